@@ -1,0 +1,60 @@
+// Package testenv tells tests what this machine offers.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+// Missing skips the test for the given reason. CI has everything, so there it
+// fails instead.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Need returns the path of a program that the test cannot do without.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Missing(t, "needs "+program+" on PATH")
+	}
+	return path
+}
+
+// NeedRoot lets only root go on.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Missing(t, "needs root")
+	}
+}
+
+// Full reports whether PMGO_TEST_FULL=1 asks for the long form of each test.
+func Full() bool { return os.Getenv("PMGO_TEST_FULL") == "1" }
+
+// Size picks a test's quick or full size.
+func Size(quick, full int) int {
+	if Full() {
+		return full
+	}
+	return quick
+}
+
+// Eventually waits until the condition holds, and fails the test if it never does.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(30 * time.Second)
+	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+		time.Sleep(pause)
+	}
+}
