@@ -1,0 +1,127 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxFileSize bounds a config file or an env file.
+const MaxFileSize = 10 << 20
+
+// ReadText reads a file's text, without its byte-order mark.
+func ReadText(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > MaxFileSize {
+		return "", errors.New("it is over the limit of 10 MB")
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(data), err
+}
+
+// ReadEnvFile reads NAME=value lines as Node's dotenv does: with comments,
+// "export" and quotes, which may span lines. It expands no $VARIABLE.
+func ReadEnvFile(path string) (map[string]string, error) {
+	env, err := readEnvFile(path)
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read env_file %q: %w", path, err)
+	}
+	return env, nil
+}
+
+func readEnvFile(path string) (map[string]string, error) {
+	// The daemon calls this, and must not wait for a FIFO's writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && path != os.DevNull {
+		return nil, errors.New("it is not a regular file")
+	}
+	text, err := ReadText(file)
+	if err != nil {
+		return nil, err
+	}
+	return parseEnv(text)
+}
+
+func parseEnv(text string) (map[string]string, error) {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	env := map[string]string{}
+	for rest := strings.TrimSpace(text) + "\n"; rest != ""; rest = strings.TrimLeft(rest, " \t\n") {
+		if rest[0] == '#' || rest[0] == '\n' {
+			_, rest, _ = strings.Cut(rest, "\n")
+			continue
+		}
+		name, value, after, err := cutAssignment(rest)
+		if err != nil {
+			before := strings.TrimSuffix(strings.TrimRight(text, " \t\n")+"\n", rest)
+			return nil, fmt.Errorf("line %d: %w", 1+strings.Count(before, "\n"), err)
+		}
+		env[name], rest = value, after
+	}
+	return env, checkEnv(env)
+}
+
+// cutAssignment takes one variable off the front of text, which ends in a newline.
+func cutAssignment(text string) (name, value, rest string, err error) {
+	end := strings.IndexAny(text, "=:\n")
+	words := strings.Fields(text[:end])
+	if len(words) == 2 && words[0] == "export" {
+		words = words[1:]
+	}
+	if len(words) != 1 || text[end] == '\n' || text[end] == ':' && text[end+1] != ' ' {
+		return "", "", "", errors.New("write NAME=value, or start a comment with #")
+	}
+	name, text = words[0], text[end+1:]
+	if quoted := strings.TrimLeft(text, " \t"); strings.IndexByte("\"'`", quoted[0]) >= 0 {
+		value, rest, err = cutQuoted(quoted)
+		return name, value, rest, err
+	}
+	value, rest, _ = strings.Cut(text, "\n")
+	// As in a shell, a # inside a word is no comment: passwords have them.
+	value, _, _ = strings.Cut(value, " #")
+	value, _, _ = strings.Cut(value, "\t#")
+	return name, strings.TrimSpace(value), rest, nil
+}
+
+// cutQuoted ends a value at the first quote that only a comment follows, so
+// that JSON in double quotes survives.
+func cutQuoted(text string) (value, rest string, err error) {
+	quote := text[0]
+	for i := 1; i < len(text); i++ {
+		if text[i] == '\\' && quote == '"' {
+			i++
+			continue
+		}
+		if text[i] != quote {
+			continue
+		}
+		after := strings.TrimLeft(text[i+1:], " \t")
+		if after[0] != '\n' && after[0] != '#' {
+			if text[i-1] == '=' && strings.Contains(text[:i], "\n") {
+				break // This one opens a later variable's value.
+			}
+			continue
+		}
+		if value = text[1:i]; quote == '"' && strings.Contains(value, `\`) {
+			value = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`).Replace(value)
+		}
+		return value, after, nil
+	}
+	return "", "", fmt.Errorf("the value does not end with the %c that it starts with; quote all of it", quote)
+}
