@@ -1,0 +1,224 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const noInterpreter = "none"
+
+// file is something to run.
+type file struct {
+	path string
+	// own files are the app's, as opposed to those found on PATH.
+	own bool
+	// command files run as a shell would run them: by shebang, not extension.
+	command bool
+}
+
+// pinned is the path that stays the same when a release link is swapped. The
+// links of installed programs stay, since some act on the name they are run by.
+func (f file) pinned() string {
+	if f.own {
+		return realPath(f.path)
+	}
+	return f.path
+}
+
+func (r *resolver) runFile(f file, interpreter string, args []string) error {
+	name := filepath.Base(f.path)
+	if isPackageManager(name) {
+		r.javascript = true
+		if done, err := r.runPackageScript(f.path, args); done || err != nil {
+			return err
+		}
+	}
+	head, err := readHead(f.path)
+	if err != nil {
+		return fmt.Errorf("its script is unreadable: %w", err)
+	}
+	binary := strings.HasPrefix(head, "\x7fELF")
+	shebang, shebangArgs := parseShebang(head)
+	usual, usualArgs := r.byExtension(f.path)
+	switch {
+	case isNode(name) && (binary || shebang != ""):
+		return r.runNodeCommand(f.path, args)
+	case interpreter != "" && interpreter != noInterpreter:
+		return r.interpret(f, interpreter, nil, args)
+	case binary:
+		return r.execute(f, args)
+	case shebang != "" && (f.command || usual == "" || interpreter == noInterpreter):
+		return r.interpret(f, shebang, shebangArgs, args)
+	case interpreter == noInterpreter:
+		return r.execute(f, args)
+	case usual != "":
+		return r.interpret(f, usual, usualArgs, args)
+	}
+	return fmt.Errorf("script %q has no known extension and no #! line; add one, or name its interpreter with --interpreter", f.path)
+}
+
+func (r *resolver) execute(f file, args []string) error {
+	if !isExecutable(f.path) {
+		return fmt.Errorf("%q is not executable; run chmod +x on it", f.path)
+	}
+	r.Path, r.Script, r.Interpreter = f.pinned(), f.pinned(), noInterpreter
+	r.Args = append([]string{calledAs(f.path)}, args...)
+	r.classify(f.path)
+	return nil
+}
+
+// calledAs keeps a program's own link, from which Python finds its virtual
+// environment, and pins the folders above it.
+func calledAs(path string) string {
+	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+}
+
+func (r *resolver) interpret(f file, interpreter string, interpreterArgs, args []string) error {
+	path, err := r.findInterpreter(interpreter)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(interpreterArgs, stripTypes) && tooOldForTypeScript(path) {
+		return fmt.Errorf("%q needs Bun or Node 22.6 or later; install one, compile the app, or use --interpreter tsx", f.path)
+	}
+	r.Path, r.Script, r.Interpreter = calledAs(path), f.pinned(), interpreter
+	options := slices.Concat(interpreterArgs, r.spec.InterpreterArgs)
+	if filepath.Base(path) == "java" && filepath.Ext(f.path) == ".jar" && !slices.Contains(options, "-jar") {
+		options = append(options, "-jar")
+	}
+	r.Args = slices.Concat([]string{r.Path}, options, []string{r.Script}, args)
+	r.classify(path)
+	if r.Kind == Node && (r.launches(f) || nodeLaunches(options)) {
+		r.Kind = Wrapper
+	}
+	return nil
+}
+
+// classify sets what follows from the program that the process executes.
+func (r *resolver) classify(program string) {
+	name := filepath.Base(program)
+	r.Kind = Other
+	switch {
+	case isNode(name):
+		r.Kind, r.javascript = Node, true
+	case name == "bun":
+		r.javascript = true
+	case isLauncher(name):
+		r.Kind, r.javascript = Wrapper, true
+	case isShellOrPrefix(name):
+		r.Kind = Wrapper
+	}
+	// Python holds back what it prints to a pipe. It may also hide behind a
+	// version manager's shim, so the script's name counts too.
+	if _, set := r.env["PYTHONUNBUFFERED"]; !set && (isPython(name) || isPython(filepath.Base(r.Script))) {
+		r.setCommandEnv("PYTHONUNBUFFERED", "1")
+	}
+}
+
+func isPython(name string) bool {
+	return strings.HasPrefix(name, "python") || strings.HasSuffix(name, ".py")
+}
+
+func isShellOrPrefix(name string) bool {
+	switch name {
+	case "sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "busybox",
+		"env", "nice", "ionice", "nohup", "taskset", "timeout", "stdbuf", "flock", "make", "tini", "dumb-init", "doppler":
+		return true
+	}
+	return false
+}
+
+func (r *resolver) findInterpreter(name string) (string, error) {
+	if version, ok := strings.CutPrefix(name, "node@"); ok {
+		return r.findNvmNode(version)
+	}
+	if path := r.lookPath(name); path != "" {
+		return path, nil
+	}
+	if strings.Contains(name, "/") {
+		return "", fmt.Errorf("interpreter not found: %q is not an executable file; install it, or name another with --interpreter", r.local(name))
+	}
+	if path := r.lookPath("node_modules/.bin/" + name); path != "" {
+		return path, nil
+	}
+	return "", fmt.Errorf("interpreter not found: %q is not on PATH; install it, or name another with --interpreter", name)
+}
+
+func (r *resolver) byExtension(path string) (interpreter string, args []string) {
+	switch cmp.Or(filepath.Ext(path), filepath.Ext(realPath(path))) {
+	case ".js", ".cjs", ".mjs":
+		return "node", nil
+	case ".ts", ".cts", ".mts":
+		if r.lookPath("bun") == "" {
+			return "node", []string{stripTypes}
+		}
+		return "bun", nil
+	case ".tsx", ".jsx":
+		return "bun", nil
+	case ".sh":
+		return r.either("bash", "sh"), nil
+	case ".py":
+		return r.either("python", "python3"), nil
+	case ".rb":
+		return "ruby", nil
+	case ".php":
+		return "php", nil
+	case ".pl":
+		return "perl", nil
+	case ".coffee":
+		return "coffee", nil
+	case ".ls":
+		return "lsc", nil
+	case ".jar":
+		return "java", nil
+	}
+	return "", nil
+}
+
+func (r *resolver) either(first, second string) string {
+	if r.lookPath(first) != "" {
+		return first
+	}
+	return second
+}
+
+// readHead returns as much of a file as the kernel reads to execute it.
+func readHead(path string) (string, error) {
+	f, err := os.Open(path)
+	if os.IsPermission(err) && isExecutable(path) {
+		return "\x7fELF", nil // only a binary can run without being readable
+	}
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, 256))
+	return string(head), err
+}
+
+// parseShebang looks through env, so that pmgo knows the real interpreter.
+func parseShebang(head string) (interpreter string, args []string) {
+	line, _, _ := strings.Cut(strings.TrimPrefix(head, "\uFEFF"), "\n")
+	line, ok := strings.CutPrefix(line, "#!")
+	words := strings.Fields(line)
+	if !ok || len(words) == 0 {
+		return "", nil
+	}
+	interpreter = words[0]
+	arg := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line), interpreter))
+	if filepath.Base(interpreter) == "env" {
+		plain, ok := parsePlain(strings.TrimPrefix(arg, "-S"))
+		if ok && len(plain.assignments) == 0 && !strings.HasPrefix(plain.words[0], "-") {
+			return plain.words[0], plain.words[1:]
+		}
+	}
+	if arg == "" {
+		return interpreter, nil
+	}
+	return interpreter, []string{arg}
+}

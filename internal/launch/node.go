@@ -1,0 +1,131 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const stripTypes = "--experimental-strip-types"
+
+// isNode also knows the names that distributions give it, such as node-22.
+func isNode(name string) bool {
+	name = strings.TrimRight(name, "-0123456789")
+	return name == "node" || name == "nodejs"
+}
+
+// isLauncher knows the Node programs whose job is to start another.
+func isLauncher(name string) bool {
+	switch name {
+	case "npx", "pnpx", "corepack", "tsx", "ts-node", "ts-node-dev", "babel-node", "nest", "nodemon",
+		"cross-env", "dotenv", "dotenvx", "env-cmd", "concurrently", "coffee", "lsc":
+		return true
+	}
+	return isPackageManager(name)
+}
+
+// launches reports whether a Node script may start the real server as its
+// child, and so would swallow the role of cluster worker. Any installed tool
+// might; only an app that asks for what needs that role is given the benefit
+// of the doubt.
+func (r *resolver) launches(f file) bool {
+	if isLauncher(filepath.Base(f.path)) {
+		return true
+	}
+	return r.spec.Balance == "" && (!f.own || installed(realPath(f.path)))
+}
+
+// nodeLaunches reports whether these options make node run the app as its child.
+func nodeLaunches(options []string) bool {
+	return slices.ContainsFunc(options, func(option string) bool {
+		name, _, _ := strings.Cut(option, "=")
+		return name == "--watch" || name == "--watch-path" || name == "--run" || name == "--test"
+	})
+}
+
+// runNodeCommand treats "node app.js" as the script app.js.
+func (r *resolver) runNodeCommand(node string, args []string) error {
+	r.Path, r.Interpreter = calledAs(node), "node"
+	r.Script = r.Path
+	r.classify(node)
+	args = slices.Concat(r.spec.InterpreterArgs, args)
+	i := scriptIndex(args)
+	if i < len(args) {
+		script := file{path: r.local(args[i]), own: true}
+		if exists(script.path) {
+			r.Script, args[i] = script.pinned(), script.pinned()
+		} else if usual, _ := r.byExtension(script.path); usual == "node" && i == 0 {
+			return r.missing(script.path)
+		}
+		if r.launches(script) {
+			r.Kind = Wrapper
+		}
+	}
+	if nodeLaunches(args[:i]) {
+		r.Kind = Wrapper
+	}
+	r.Args = append([]string{r.Path}, args...)
+	return nil
+}
+
+// scriptIndex finds the script among node's arguments, or returns their count.
+func scriptIndex(args []string) int {
+	for i := 0; i < len(args); i++ {
+		switch args[i] {
+		case "-e", "--eval", "-p", "--print", "--run", "-":
+			return len(args)
+		case "-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions",
+			"--env-file", "--env-file-if-exists", "--title", "--watch-path", "--icu-data-dir", "--openssl-config":
+			i++
+		default:
+			if !strings.HasPrefix(args[i], "-") {
+				return i
+			}
+		}
+	}
+	return len(args)
+}
+
+// findNvmNode picks the newest Node under nvm that matches a version such as 20.11.
+func (r *resolver) findNvmNode(version string) (string, error) {
+	dir := filepath.Join(cmp.Or(r.env["NVM_DIR"], filepath.Join(r.env["HOME"], ".nvm")), "versions", "node")
+	entries, _ := os.ReadDir(dir)
+	var best string
+	for _, entry := range entries {
+		matches := strings.HasPrefix(entry.Name()+".", "v"+strings.TrimPrefix(version, "v")+".")
+		if matches && slices.Compare(versionNumbers(entry.Name()), versionNumbers(best)) > 0 {
+			best = entry.Name()
+		}
+	}
+	if path := filepath.Join(dir, best, "bin", "node"); best != "" && isExecutable(path) {
+		return path, nil
+	}
+	return "", fmt.Errorf("interpreter not found: Node %s is not in %q; run nvm install %[1]s", version, dir)
+}
+
+func versionNumbers(version string) (numbers []int) {
+	for part := range strings.SplitSeq(strings.TrimPrefix(version, "v"), ".") {
+		n, _ := strconv.Atoi(part)
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// tooOldForTypeScript asks the header that Node installs beside itself. Without
+// one, node gets to refuse for itself.
+func tooOldForTypeScript(node string) bool {
+	header, err := os.ReadFile(filepath.Join(realPath(node), "../../include/node/node_version.h"))
+	if err != nil {
+		return false
+	}
+	_, defines, _ := strings.Cut(string(header), "#define NODE_MAJOR_VERSION")
+	var major, minor int
+	if _, err := fmt.Sscanf(defines, " %d\n#define NODE_MINOR_VERSION %d", &major, &minor); err != nil {
+		return false
+	}
+	return slices.Compare([]int{major, minor}, []int{22, 6}) < 0
+}
