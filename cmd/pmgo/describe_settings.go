@@ -1,0 +1,71 @@
+package main
+
+import (
+	"encoding/json"
+	"iter"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/ui"
+)
+
+// otherSettings yields the keys that differ from their defaults, except those
+// that describe has rows of its own for.
+func otherSettings(spec *app.Spec) iter.Seq2[string, string] {
+	shown := strings.Fields(`name namespace script args exec_interpreter node_args cwd instances exec_mode
+		env shell_env out_file error_file log_file pid_file`)
+	return func(yield func(key, value string) bool) {
+		defaults := reflect.ValueOf(app.New()).Elem()
+		for field, value := range reflect.ValueOf(spec).Elem().Fields() {
+			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if slices.Contains(shown, key) || reflect.DeepEqual(value.Interface(), defaults.FieldByIndex(field.Index).Interface()) {
+				continue
+			}
+			if !yield(key, spell(value.Interface())) {
+				return
+			}
+		}
+	}
+}
+
+func spell(value any) string {
+	switch v := value.(type) {
+	case app.Duration:
+		return v.Std().String()
+	case app.Bytes:
+		return ui.Bytes(uint64(v))
+	case []string:
+		return strings.Join(v, ", ")
+	case string:
+		return v
+	}
+	text, _ := json.Marshal(value) // the spec has just been read from JSON
+	return strings.Trim(string(text), `"`)
+}
+
+func mask(name, value string) string {
+	if app.Secret(name, value) {
+		return ui.Mask
+	}
+	return value
+}
+
+// maskWords joins a command line, without the secrets in `--token=X`,
+// `--token X`, `TOKEN=X` or a URL.
+func maskWords(words []string) string {
+	masked := make([]string, len(words))
+	for i, word := range words {
+		name, value, assigns := strings.Cut(word, "=")
+		switch {
+		case assigns && !strings.Contains(name, "/"):
+			masked[i] = name + "=" + mask(name, value)
+		case i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !strings.HasPrefix(word, "-"):
+			masked[i] = mask(words[i-1], word)
+		default:
+			masked[i] = mask("", word)
+		}
+	}
+	return strings.Join(masked, " ")
+}
