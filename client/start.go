@@ -9,16 +9,22 @@ import (
 
 	"github.com/pmgo/pmgo/internal/home"
 	"github.com/pmgo/pmgo/internal/keeper"
+	"github.com/pmgo/pmgo/systemd"
 )
 
 // A daemon that was found running may turn out to be ending.
 const startAttempts = 3
 
-// Start connects to the home's daemon, and first starts one if there is none.
+// Start connects to the home's daemon, and first starts one if there is none:
+// through systemd if a unit is installed for the home, otherwise directly.
 func Start(ctx context.Context, dir home.Dir) (*Client, error) {
 	c, err := Dial(ctx, dir)
 	if !errors.Is(err, ErrNoDaemon) {
 		return c, err
+	}
+	if service, ok := systemd.Serving(dir); ok {
+		// A daemon started beside the unit would only be displaced by it.
+		return dialOr(ctx, dir, func() error { return service.Start(ctx) })
 	}
 	if err := dir.Create(); err != nil {
 		return nil, err
@@ -28,14 +34,18 @@ func Start(ctx context.Context, dir home.Dir) (*Client, error) {
 		return nil, fmt.Errorf("cannot start the daemon: %w", err)
 	}
 	defer turn.Close()
+	return dialOr(ctx, dir, func() error { return keeper.Detach(ctx, dir) })
+}
+
+func dialOr(ctx context.Context, dir home.Dir, launch func() error) (*Client, error) {
 	for attempt := 0; ; attempt++ {
-		if c, err = Dial(ctx, dir); !errors.Is(err, ErrNoDaemon) {
+		if c, err := Dial(ctx, dir); !errors.Is(err, ErrNoDaemon) {
 			return c, err
 		}
 		if attempt == startAttempts {
 			return nil, fmt.Errorf("cannot start the daemon: it ends at once; see %s", dir.Log())
 		}
-		if err := keeper.Detach(ctx, dir); err != nil {
+		if err := launch(); err != nil {
 			return nil, err
 		}
 	}

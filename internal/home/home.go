@@ -25,8 +25,16 @@ func Find() (Dir, error) {
 		if err != nil {
 			return "", fmt.Errorf("cannot find pmgo's home: %w; set %s", err, Var)
 		}
-		path = filepath.Join(user, ".pmgo")
+		path = string(Default(user))
 	}
+	return At(path)
+}
+
+// Default is the home of a user whose own home folder is userHome.
+func Default(userHome string) Dir { return Dir(filepath.Join(userHome, ".pmgo")) }
+
+// At returns the home at path. It need not exist.
+func At(path string) (Dir, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return "", fmt.Errorf("cannot find pmgo's home: %w", err)

@@ -89,15 +89,20 @@ func (c conn) send(m message) error {
 func (c conn) receive(yield func(message) bool) {
 	packet := make([]byte, headerSize+maxName+maxData)
 	control := make([]byte, syscall.CmsgSpace(4*maxFDs))
-	for {
+	for ended := false; ; {
 		n, controlLen, _, _, err := c.ReadMsgUnix(packet, control)
 		// A peer that dies with unread packets causes one reset, which the
 		// kernel reports ahead of that peer's last words.
 		if errors.Is(err, syscall.ECONNRESET) {
 			continue
 		}
-		if err != nil || n == 0 {
+		if err != nil || n == 0 && ended {
 			return
+		}
+		// The kernel looks at the queue before it looks at the peer, so the
+		// first end of file may overtake a last packet too.
+		if ended = n == 0; ended {
+			continue
 		}
 		if m, err := decode(packet[:n], control[:controlLen]); err == nil && !yield(m) {
 			return
