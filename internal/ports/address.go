@@ -28,6 +28,8 @@ type Address struct {
 	IP     netip.Addr `json:"ip,omitzero"`
 	Port   int        `json:"port,omitempty"`
 	V6Only bool       `json:"v6only,omitempty"`
+	// ReuseAddr lets other programs bind a UDP port too, as multicast needs.
+	ReuseAddr bool `json:"reuse_addr,omitempty"`
 	// Path is absolute, or starts with @ for an abstract name.
 	Path string `json:"path,omitempty"`
 	// Index tells a worker's port-0 sockets apart.

@@ -70,6 +70,27 @@ func (s *Socket) relink() bool {
 	return identify(path) == s.record.File
 }
 
+// OpenToAll lets every user read or write the socket's file, if it has one.
+func (s *Socket) OpenToAll(read, write bool) {
+	// By descriptor, or a worker could swap the path for a link to any file.
+	fd, err := unix.Open(s.record.Asked.Path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil || (fileID{st.Dev, st.Ino}) != s.record.File {
+		return
+	}
+	if read {
+		st.Mode |= 0o444
+	}
+	if write {
+		st.Mode |= 0o222
+	}
+	_ = unix.Chmod(fmt.Sprintf("/proc/self/fd/%d", fd), st.Mode&0o777) // it is ours, or we are root
+}
+
 func (s *Socket) removeFiles() {
 	path := s.record.Asked.Path
 	for _, name := range []string{path, spare(path)} {

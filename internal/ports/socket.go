@@ -111,8 +111,8 @@ func bindIP(fd int, a Address) error {
 	if err != nil {
 		return err
 	}
-	if a.Network == TCP {
-		// Connections of an earlier run may linger on the port.
+	if a.Network == TCP || a.ReuseAddr {
+		// Connections of an earlier run may linger on a TCP port.
 		setFlag(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, true)
 	}
 	return unix.Bind(fd, a.sockaddr(family))

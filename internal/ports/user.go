@@ -109,6 +109,13 @@ func (u *User) Held() []*Socket {
 	return u.held()
 }
 
+// Asked returns the held sockets that the worker itself has asked for.
+func (u *User) Asked() []*Socket {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	return slices.DeleteFunc(u.held(), func(s *Socket) bool { return !u.record.Claims[s.inode].Asked })
+}
+
 func (u *User) held() []*Socket {
 	var held []*Socket
 	for inode := range u.record.Claims {

@@ -59,6 +59,7 @@ class ClusterWorker {
     servers.onServer = (/** @type {any} */ server) => this.#intercept(server._handle);
     /** @type {NodeJS.EventEmitter} */ (process).prependListener('internalMessage', this.#receive.bind(this));
     onStopRequest(() => this.stopping());
+    listenOnOwnDescriptors();
     if (options.job) letJobEnd();
   }
 
@@ -179,6 +180,23 @@ function onStopRequest(callback) {
   emitter.emit = function emit(name, ...args) {
     if (name === 'message' ? args[0] === 'shutdown' : STOP_SIGNALS.has(/** @type {string} */ (name))) callback();
     return original.call(this, name, ...args);
+  };
+}
+
+/** Node would look for listen({ fd }) in the primary, but sockets under listen: are in the worker. */
+function listenOnOwnDescriptors() {
+  const cluster = /** @type {any} */ (require('node:cluster'));
+  const { prototype } = require('node:net').Server;
+  const original = prototype.listen;
+  /** @param {any} args */
+  prototype.listen = function listen(...args) {
+    const { isPrimary } = cluster;
+    cluster.isPrimary ||= typeof args[0]?.fd === 'number';
+    try {
+      return original.apply(this, args);
+    } finally {
+      cluster.isPrimary = isPrimary;
+    }
   };
 }
 
