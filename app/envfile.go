@@ -1,6 +1,8 @@
 package app
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -124,4 +126,18 @@ func cutQuoted(text string) (value, rest string, err error) {
 		return value, after, nil
 	}
 	return "", "", fmt.Errorf("the value does not end with the %c that it starts with; quote all of it", quote)
+}
+
+// SumEnvFiles returns the value for Spec.EnvFileSum. A file that cannot be read
+// counts as empty here, and fails the app's start.
+func SumEnvFiles(paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	sum := sha256.New()
+	for _, path := range paths {
+		env, _ := readEnvFile(path)
+		sum.Write(marshal(env))
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
 }

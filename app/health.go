@@ -14,8 +14,8 @@ import (
 // HealthCheck probes an instance by exactly one of HTTP, TCP and Command. Its
 // tags are those of Spec.
 type HealthCheck struct {
-	HTTP        string   `json:"http,omitempty" alias:"url,path" doc:"URL to fetch, or a path on the port where the instance listens."`
-	TCP         string   `json:"tcp,omitempty" alias:"port" doc:"Address to connect to: host:port, or a port on loopback."`
+	HTTP        string   `json:"http,omitempty" alias:"url" doc:"URL to fetch, or a path on the port where the instance listens."`
+	TCP         string   `json:"tcp,omitempty" doc:"Address to connect to: host:port, or a port on loopback."`
 	Command     string   `json:"command,omitempty" alias:"cmd,exec" doc:"Shell command that must exit 0."`
 	Interval    Duration `json:"interval" doc:"Time between probes."`
 	Timeout     Duration `json:"timeout" doc:"How long one probe may take."`

@@ -63,12 +63,12 @@ type Spec struct {
 	InstanceVar  string            `json:"instance_var" flag:"instance-var" doc:"Variable that holds the instance's index."`
 	IncrementVar string            `json:"increment_var,omitempty" flag:"increment-var" doc:"Variable that grows by one with each instance, such as PORT."`
 
-	Agent        bool `json:"pmx" alias:"automation" flag:"no-pmx,no-automation" doc:"Load the agent that drains Node apps and reports their loop delay."`
+	Agent        bool `json:"pmx" flag:"no-pmx" doc:"Load the agent that drains Node apps and reports their loop delay."`
 	SourceMaps   bool `json:"source_map_support" flag:"source-map-support,disable-source-map-support" doc:"Apply source maps to Node's stack traces."`
 	TraceBlocked bool `json:"trace_blocked,omitempty" flag:"trace-blocked" doc:"Log the stack where the event loop is stuck."`
 
 	Autostart     bool         `json:"autostart" flag:"no-autostart" doc:"Start the app when it is added."`
-	DependsOn     []string     `json:"depends_on,omitempty" flag:"depends-on" doc:"Apps that must be ready before this one starts."`
+	DependsOn     []string     `json:"depends_on,omitempty" flag:"depends-on" form:"commas" doc:"Apps that must be ready before this one starts."`
 	WaitReady     bool         `json:"wait_ready,omitempty" flag:"wait-ready" doc:"Count an instance as ready only once it sends ready."`
 	ListenTimeout Duration     `json:"listen_timeout" flag:"listen-timeout" doc:"How long an instance may take to become ready."`
 	HealthCheck   *HealthCheck `json:"health_check,omitempty" flag:"health-check" doc:"Probe that gates readiness and replaces a failing instance. A URL or path alone is an HTTP check."`
