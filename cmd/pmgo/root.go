@@ -72,6 +72,7 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 	group("Talk to apps",
 		newSendSignal(c),
 		newSend(c),
+		newTrigger(c),
 	)
 	group("Config files")
 	group("The daemon and the host",

@@ -31,10 +31,7 @@ function start(options, socketPath) {
 
   const link = new (require('./link.js').Link)(socketPath);
   const servers = new (require('./servers.js').Servers)();
-  // Node has loaded the cluster module already if this is a worker.
-  const worker = !options.wrapper && process.listenerCount('disconnect') > 0 && require('node:cluster').isWorker
-    ? new (require('./worker.js').ClusterWorker)(servers, options)
-    : undefined;
+  const worker = !options.wrapper && isClusterWorker() ? new (require('./worker.js').ClusterWorker)(servers, options) : undefined;
 
   let reporting = false;
   const report = () => {
@@ -71,6 +68,11 @@ function start(options, socketPath) {
     hideFromChildren();
     report();
   }
+}
+
+function isClusterWorker() {
+  // A worker has this listener, and asking first saves others from loading the module.
+  return process.listenerCount('disconnect') > 0 && /** @type {any} */ (require('node:cluster')).isWorker;
 }
 
 /**
