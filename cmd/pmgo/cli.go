@@ -67,28 +67,12 @@ func (c *cli) follow(stream grpc.ServerStreamingClient[pb.Progress]) error {
 	term.Live = term.Live && !c.silent
 	progress := ui.NewProgress(c.stderr, term)
 	defer progress.Close()
-	return receive(stream, func(step *pb.Progress) error {
+	return client.Each(stream, func(step *pb.Progress) error {
 		if !c.silent || step.Kind == pb.Progress_FAILED {
 			progress.Show(step)
 		}
 		return nil
 	})
-}
-
-// receive hands on each message of a stream until it ends.
-func receive[T any](stream grpc.ServerStreamingClient[T], handle func(*T) error) error {
-	for {
-		message, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = handle(message)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 // terminal describes c.stdout or c.stderr.
@@ -126,4 +110,9 @@ func withDaemon(
 		defer daemon.Close()
 		return work(cmd.Context(), daemon, args)
 	}
+}
+
+// receive is client.Each.
+func receive[T any](stream grpc.ServerStreamingClient[T], handle func(*T) error) error {
+	return client.Each(stream, handle)
 }

@@ -158,7 +158,7 @@ func (d *description) history(ctx context.Context, daemon pb.DaemonClient, targe
 	}
 	d.heading("Latest events")
 	var crash *pb.Event
-	err = receive(events, func(event *pb.Event) error {
+	err = client.Each(events, func(event *pb.Event) error {
 		if len(event.Output) > 0 {
 			crash = event
 		}
@@ -177,7 +177,7 @@ func (d *description) history(ctx context.Context, daemon pb.DaemonClient, targe
 	if err != nil {
 		return err
 	}
-	return receive(logs, func(batch *pb.LogBatch) error {
+	return client.Each(logs, func(batch *pb.LogBatch) error {
 		if len(batch.Text) > 0 {
 			d.heading("Last lines of %s", batch.Path)
 			d.out.WriteString(ui.Quote(d.term, slices.Collect(bytes.Lines(batch.Text))))

@@ -28,7 +28,7 @@ func newEvents(c *cli) *cobra.Command {
 				return err
 			}
 			term := c.terminal(c.stdout)
-			return receive(stream, func(event *pb.Event) error {
+			return client.Each(stream, func(event *pb.Event) error {
 				if asJSON {
 					return json.NewEncoder(c.stdout).Encode(recordOf(event))
 				}

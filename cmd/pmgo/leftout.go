@@ -21,8 +21,6 @@ func instead(verb string) string {
 		return "open Node's inspector with `pmgo sendSignal SIGUSR1 ID`"
 	case "profile:cpu", "profile:mem":
 		return "profile an app with Node's own --cpu-prof or --heap-prof in --node-args"
-	case "imonit":
-		return "use `pmgo monit`"
 	case "deepUpdate":
 		return "install the new binary, then run `pmgo update`"
 	case "create", "examples":

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pmgo/pmgo/client"
 	"github.com/pmgo/pmgo/internal/ui"
 	pb "github.com/pmgo/pmgo/proto"
 )
@@ -129,7 +130,7 @@ func (c *cli) watchList(ctx context.Context, request *pb.ListRequest, by order) 
 	if err != nil {
 		return err
 	}
-	return receive(stream, func(snapshot *pb.Snapshot) error {
+	return client.Each(stream, func(snapshot *pb.Snapshot) error {
 		term := c.terminal(c.stdout)
 		frame := c.renderList(term, snapshot, by) + "\n"
 		if term.Live {

@@ -45,7 +45,7 @@ func (c *cli) trigger(ctx context.Context, daemon *client.Client, request *pb.Tr
 		return err
 	}
 	var failed error
-	err = receive(stream, func(reply *pb.TriggerReply) error {
+	err = client.Each(stream, func(reply *pb.TriggerReply) error {
 		from := fmt.Sprintf("[%s:%d:%s]", reply.Name, reply.Id, reply.Namespace)
 		if reply.Error != "" {
 			failed = exitStatus(c.report(fmt.Errorf("%s %s", from, reply.Error)))

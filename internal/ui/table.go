@@ -139,3 +139,6 @@ func (l Layout) write(out *strings.Builder, term Terminal, row []Cell) {
 		owed += after + gap
 	}
 }
+
+// Stretch widens one column until the layout fills a width.
+func (l Layout) Stretch(column, width int) { l.widths[column] += max(width-l.total(), 0) }
