@@ -84,7 +84,7 @@ func (u *User) lookup(r request) (match *Socket, neighbours []*Socket, err error
 		return declared, nil, nil
 	case err != nil:
 		return nil, nil, err
-	case !r.privileged && IsLow(r.Port):
+	case !r.privileged && isLow(r.Port):
 		return nil, nil, unix.EACCES
 	case match != nil:
 		return match, nil, nil
@@ -92,8 +92,8 @@ func (u *User) lookup(r request) (match *Socket, neighbours []*Socket, err error
 	return nil, slices.DeleteFunc(neighbours, u.table.closeIfIdle), nil
 }
 
-// IsLow reports whether binding the port takes a privilege.
-func IsLow(port int) bool {
+// isLow reports whether binding the port takes a privilege.
+func isLow(port int) bool {
 	text, _ := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 	first, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil {

@@ -33,6 +33,14 @@ type socketRecord struct {
 // FD returns the table's descriptor, or -1 once it is closed. Do not close it.
 func (s *Socket) FD() int { return int(s.fd.Load()) }
 
+// Dup returns a descriptor that the caller owns, and that stays good whatever
+// happens to the table meanwhile.
+func (s *Socket) Dup() (int, error) {
+	s.table.mu.Lock()
+	defer s.table.mu.Unlock()
+	return unix.FcntlInt(uintptr(s.FD()), unix.F_DUPFD_CLOEXEC, 0)
+}
+
 // Key names the socket, the same for every worker and every daemon.
 func (s *Socket) Key() string { return strconv.FormatUint(s.inode, 10) }
 

@@ -1,0 +1,5 @@
+package bind
+
+import "golang.org/x/sys/unix"
+
+const arch = unix.AUDIT_ARCH_X86_64
