@@ -91,7 +91,7 @@ func (l *Loader) Update(spec *app.Spec, updateEnv bool) (*app.Spec, error) {
 	e := newEntry(spec.Clone())
 	shell := spec.ShellEnv
 	if updateEnv {
-		shell = MergeEnv(shell, l.Environ)
+		shell = mergeEnv(shell, l.Environ)
 		for _, pair := range spec.FilterEnv.Apply(l.Environ) {
 			name, value, _ := strings.Cut(pair, "=")
 			if old, set := e.Env[name]; set && old != value {
@@ -107,8 +107,19 @@ func (l *Loader) Update(spec *app.Spec, updateEnv bool) (*app.Spec, error) {
 	return l.finish(e, shell)
 }
 
-// MergeEnv lays KEY=value pairs over others.
-func MergeEnv(under, over []string) []string {
+// Inherit gives a config file's app the shell's variables of the running app
+// that it replaces. As under PM2, this shell's are laid over them only under
+// updateEnv, or if the file sets none.
+func (l *Loader) Inherit(spec, running *app.Spec, updateEnv bool) {
+	shell := running.ShellEnv
+	if updateEnv || len(spec.Env) == 0 {
+		shell = mergeEnv(shell, l.Environ)
+	}
+	spec.ShellEnv = spec.FilterEnv.Apply(shell)
+}
+
+// mergeEnv lays KEY=value pairs over others.
+func mergeEnv(under, over []string) []string {
 	replaced := make(map[string]bool, len(over))
 	for _, pair := range over {
 		name, _, _ := strings.Cut(pair, "=")

@@ -54,6 +54,11 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		root.AddCommand(verbs...)
 	}
 	group("Run apps",
+		newStart(c),
+		newStop(c),
+		newRestart(c),
+		newReload(c),
+		newDelete(c),
 		newScale(c),
 		newReset(c),
 	)
@@ -75,7 +80,12 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		newSend(c),
 		newTrigger(c),
 	)
-	group("Config files")
+	group("Config files",
+		newApply(c),
+		newValidate(c),
+		newInit(c),
+		newSchema(c),
+	)
 	group("The daemon and the host",
 		newSave(c),
 		newResurrect(c),
