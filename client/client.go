@@ -132,6 +132,28 @@ func (c *Client) checkVersion(header metadata.MD) {
 	}
 }
 
+const lost = "cannot finish: the daemon ended before it had answered"
+
+// Lost reports whether a call failed because the daemon ended meanwhile.
+func Lost(err error) bool { return strings.HasPrefix(status.Convert(err).Message(), lost) }
+
+// Probe pings the home's daemon, and gives up on one that is hung.
+func Probe(ctx context.Context, dir home.Dir) (*pb.Info, error) {
+	c, err := Dial(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	c.Warnings = io.Discard
+	ctx, cancel := context.WithTimeout(ctx, greetingPatience)
+	defer cancel()
+	info, err := c.Ping(ctx, &pb.Empty{})
+	if status.Code(err) == codes.DeadlineExceeded {
+		return nil, hung(dir)
+	}
+	return info, err
+}
+
 // explain rewords gRPC's own errors, and keeps their codes. The daemon's
 // errors all begin with "cannot".
 func (c *Client) explain(err error) error {
@@ -141,9 +163,20 @@ func (c *Client) explain(err error) error {
 	}
 	switch s.Code() {
 	case codes.Unavailable:
-		return status.Errorf(s.Code(), "cannot finish: the daemon ended before it had answered; `pmgo list` shows how things stand, and %s may say why", c.home.Log())
+		return status.Errorf(s.Code(), lost+"; `pmgo list` shows how things stand, and %s may say why", c.home.Log())
 	case codes.Unimplemented:
 		return status.Error(s.Code(), "cannot do that: the daemon is of a version that lacks it; run `pmgo update`")
 	}
 	return err
+}
+
+// Runs reports whether a daemon was started from the file that is now at path.
+// Versions cannot tell, as two builds may share one.
+func Runs(daemon *pb.Info, path string) bool {
+	running, err := os.Stat(fmt.Sprintf("/proc/%d/exe", daemon.Pid))
+	if err != nil {
+		return daemon.Executable == path
+	}
+	file, err := os.Stat(path)
+	return err == nil && os.SameFile(running, file)
 }

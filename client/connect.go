@@ -47,13 +47,13 @@ func connect(ctx context.Context, dir home.Dir) (conn net.Conn, err error) {
 	case errors.Is(err, os.ErrPermission), errors.Is(err, io.EOF):
 		return nil, fmt.Errorf("cannot reach the daemon in %q: permission denied, as only its own user and root may call it; run pmgo as that user, or set %s to a home of your own", dir, home.Var)
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, syscall.EAGAIN):
-		return nil, Hung(dir)
+		return nil, hung(dir)
 	}
 	return nil, fmt.Errorf("cannot reach the daemon: %w; check %s", err, home.Var)
 }
 
-// Hung is the error for a daemon that does not answer.
-func Hung(dir home.Dir) error {
+// hung is the error for a daemon that does not answer.
+func hung(dir home.Dir) error {
 	pid, _ := os.ReadFile(dir.PidFile())
 	return fmt.Errorf("cannot reach the daemon: it does not answer; see %s, or run `kill -KILL %s` and another takes over, with no app restarted",
 		dir.Log(), strings.TrimSpace(string(pid)))

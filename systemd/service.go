@@ -202,8 +202,11 @@ func (s Service) serves(text string, dir home.Dir) bool {
 	return dir == home.Default(userHome)
 }
 
-// Lingers reports whether a user's units run while that user is logged out.
-func Lingers(account string) bool {
-	_, err := os.Stat(filepath.Join("/var/lib/systemd/linger", account))
+// Lingers reports whether the caller's user units run while the caller is logged out.
+func Lingers() bool {
+	account, err := user.Current()
+	if err == nil {
+		_, err = os.Stat(filepath.Join("/var/lib/systemd/linger", account.Username))
+	}
 	return err == nil
 }

@@ -92,6 +92,10 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		newCleardump(c),
 		newPing(c),
 		newKill(c),
+		newUpdate(c),
+		newStartup(c),
+		newUnstartup(c),
+		newDoctor(c),
 	)
 	return root
 }
