@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,6 +60,5 @@ func (c *cli) serveMetrics(address string) error {
 	c.note("Serving metrics at http://%s/metrics", listener.Addr())
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", exporter.Source(c.metricsSnapshot))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
-	return fmt.Errorf("cannot serve metrics: %w", server.Serve(listener))
+	return fmt.Errorf("cannot serve metrics: %w", exporter.Serve(listener, mux))
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"time"
 
 	pb "github.com/pmgo/pmgo/proto"
 )
@@ -31,6 +32,12 @@ func (s Source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_ = Write(w, snapshot) // fails only when the scraper has left
+}
+
+// Serve answers on listener until it fails, and lets no slow client linger.
+func Serve(listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute}
+	return server.Serve(listener)
 }
 
 // Listen opens [HOST:]PORT, on loopback unless the address names a host.

@@ -55,7 +55,7 @@ func (c *claim) awaitLock(ctx context.Context) error {
 		}
 		if conn, err := net.Dial("unix", c.home.Socket()); err == nil {
 			conn.Close()
-			return ErrRunning
+			return fmt.Errorf("%w; end it with `pmgo kill`, or set %s to another home", ErrRunning, home.Var)
 		}
 		select {
 		case <-time.After(pause):

@@ -36,8 +36,12 @@ type Options struct {
 	Watchdog time.Duration
 	// Notify, if set, is given each change of state in sd_notify's words.
 	Notify func(state string)
-	// Ready, if set, is called when the first daemon is. It must not block.
-	Ready func()
+	// Ready, if set, is called when the first daemon is, and Stopping when the
+	// keeper is asked to stop. They must not block.
+	Ready, Stopping func()
+	// Relay, if set, gets SIGHUP, SIGUSR1 and SIGUSR2 while it has room.
+	// Otherwise they make the daemon reopen its logs.
+	Relay chan<- os.Signal
 }
 
 type keeper struct {
@@ -75,6 +79,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	if k.binary, err = openBinary("/proc/self/exe"); err != nil {
 		return 1, fmt.Errorf("cannot open pmgo's own binary: %w; is /proc mounted?", err)
 	}
+	defer func() { _ = syscall.Close(k.binary) }()
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 1, fmt.Errorf("cannot become a subreaper: %w", err)
 	}
@@ -99,7 +104,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 func (k *keeper) catchSignals() {
 	k.children, k.signals = make(chan os.Signal, 1), make(chan os.Signal, 8)
 	signal.Notify(k.children, syscall.SIGCHLD)
-	signal.Notify(k.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGUSR2, syscall.SIGPIPE)
+	signal.Notify(k.signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGPIPE)
 	if k.Detached {
 		// A signal that the shell ignores stays ignored in every descendant,
 		// unless one of them catches it.
@@ -228,8 +233,12 @@ func (k *keeper) forward(sig os.Signal) {
 			return
 		}
 		fallthrough
-	case syscall.SIGUSR2:
-		if k.daemon != nil && k.daemon.ready {
+	case syscall.SIGUSR1, syscall.SIGUSR2:
+		select {
+		case k.Relay <- sig:
+		default:
+		}
+		if k.Relay == nil && k.daemon != nil && k.daemon.ready {
 			k.daemon.signal(syscall.SIGUSR2)
 		}
 	}
@@ -243,6 +252,9 @@ func (k *keeper) stop() {
 	}
 	k.stopping = true
 	k.notify("STOPPING=1\nSTATUS=Stopping the apps")
+	if k.Stopping != nil {
+		k.Stopping()
+	}
 	switch d := k.daemon; {
 	case d == nil:
 		k.alarm.Reset(0)
