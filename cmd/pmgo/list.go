@@ -29,8 +29,8 @@ func newList(c *cli) *cobra.Command {
 
 CPU and memory cover the whole process tree, and 100% is one core. The loop
 column is the p99 of the event loop's delay, "blocked 3s" while the loop is
-stuck, and a dash for a program that does not report. A wider terminal gets
-more columns.`,
+stuck, "max 3.2s" for some ten seconds afterwards, and a dash for a program
+that does not report. A wider terminal gets more columns.`,
 		Example:           "  pmgo list --sort memory:desc",
 		ValidArgsFunction: c.completeTargets,
 		RunE: func(cmd *cobra.Command, targets []string) error {

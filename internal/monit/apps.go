@@ -72,7 +72,7 @@ func (l *appList) arrange() {
 	was, had := l.selected()
 	byName := map[string][]*pb.Instance{}
 	for _, in := range l.instances {
-		if contains(in.Name, l.filter) || contains(in.Namespace, l.filter) && in.Namespace != "default" || in.Status == l.filter {
+		if l.passes(in) {
 			byName[in.Name] = append(byName[in.Name], in)
 		}
 	}
@@ -99,6 +99,9 @@ func (l *appList) arrange() {
 		}
 		l.rows[len(l.rows)-1].branch = "└"
 	}
+	if had && !l.passes(was.members[0]) {
+		l.cursor = 0
+	}
 	l.move(0)
 	for i, r := range l.rows {
 		// An instance that has gone leaves the cursor on its app.
@@ -106,6 +109,10 @@ func (l *appList) arrange() {
 			l.cursor = i
 		}
 	}
+}
+
+func (l *appList) passes(in *pb.Instance) bool {
+	return contains(in.Name, l.filter) || in.Namespace != "default" && contains(in.Namespace, l.filter) || condition(in).Text == l.filter
 }
 
 func (l *appList) move(by int) { l.cursor = max(min(l.cursor+by, len(l.rows)-1), 0) }

@@ -9,10 +9,11 @@ import (
 	pb "github.com/pmgo/pmgo/proto"
 )
 
-// Loop delays from which a figure is drawn as a warning, and as a fault.
 const (
-	slowLoopMs  = 50
-	stuckLoopMs = 500
+	// slowLoopMs is the p99 from which it is drawn as a warning.
+	slowLoopMs = 50
+	// stallMs is the length from which one stall matters, though a p99 hides it.
+	stallMs = 250
 )
 
 // Status is an instance's state, with a failing health check taking the place
@@ -31,7 +32,8 @@ func Status(in *pb.Instance) Cell {
 	return Cell{in.Status, Yellow}
 }
 
-// Loop is the p99 of the loop delay, or how long the loop has been stuck.
+// Loop is how long the loop has been stuck, or else the length of a recent
+// stall, or else the p99 of its delay.
 func Loop(loop *pb.Loop) Cell {
 	switch {
 	case loop == nil:
@@ -40,8 +42,8 @@ func Loop(loop *pb.Loop) Cell {
 		return Cell{"blocked " + Span(time.Duration(loop.BlockedMs)*time.Millisecond), Alarm}
 	case loop.BlockedMs > 0:
 		return Cell{"blocked <1s", Alarm}
-	case loop.P99Ms >= stuckLoopMs:
-		return Cell{Millis(loop.P99Ms), Red}
+	case loop.MaxMs >= stallMs:
+		return Cell{"max " + Millis(loop.MaxMs), Red}
 	case loop.P99Ms >= slowLoopMs:
 		return Cell{Millis(loop.P99Ms), Yellow}
 	}
@@ -161,8 +163,13 @@ func by[T cmp.Ordered](key func(*pb.Instance) T) func(a, b *pb.Instance) int {
 
 // LoopMs is the figure behind Loop, and negative when there is no report.
 func LoopMs(in *pb.Instance) float64 {
-	if in.Loop == nil {
+	switch {
+	case in.Loop == nil:
 		return -1
+	case in.Loop.BlockedMs > 0:
+		return in.Loop.BlockedMs
+	case in.Loop.MaxMs >= stallMs:
+		return in.Loop.MaxMs
 	}
-	return max(in.Loop.P99Ms, in.Loop.BlockedMs)
+	return in.Loop.P99Ms
 }
