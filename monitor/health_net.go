@@ -110,8 +110,8 @@ func (p *Probe) fetch(ctx context.Context, u *url.URL, address string, local boo
 	if err != nil {
 		return own, err
 	}
-	defer response.Body.Close() // reads the rest: hanging up on a server fills its log with resets
 	if response.StatusCode < http.StatusBadRequest {
+		_, _ = io.Copy(io.Discard, response.Body) // hanging up early would fill the server's log with resets
 		return own, nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxQuote)) // the status says enough

@@ -88,30 +88,12 @@ func (s *Server) answer(l listener, n *notification) error {
 		Again:      c.option(unix.SOL_SOCKET, unix.SO_REUSEPORT, true),
 		Pids:       s.holders,
 	}
-	ask := s.user.Listen
+	var shared *ports.Socket
 	if n.number == unix.SYS_BIND {
-		ask = s.user.Bind
-		if call.Address, err = c.address(n.args[1], int32(n.args[2])); err != nil {
-			return s.giveUp(n, err)
-		}
-		switch {
-		case call.Address.Port == 0, bound.Port != 0 && bound.Port != call.Address.Port:
-			return errContinue
-		case bound.Port != 0:
-			return nil
-		}
-		s.named[call.Address.Port] = true
+		shared, err = s.bind(l, n, c, call)
 	} else {
-		if !s.named[bound.Port] {
-			return errContinue
-		}
-		// It has its port already, and may have given up its rights since.
-		call.Privileged = true
+		shared, err = s.listen(l, n, call)
 	}
-	if !l.waiting(n.id) {
-		return errContinue
-	}
-	shared, err := ask(call)
 	if shared == nil {
 		return err
 	}
@@ -120,6 +102,32 @@ func (s *Server) answer(l listener, n *notification) error {
 		return nil
 	}
 	return s.swap(l, n, c, shared)
+}
+
+func (s *Server) bind(l listener, n *notification, c *caller, call ports.Call) (*ports.Socket, error) {
+	wanted, err := c.address(n.args[1], int32(n.args[2]))
+	switch bound := call.Address.Port; {
+	case err != nil:
+		return nil, s.giveUp(n, err)
+	case wanted.Port == 0, bound != 0 && bound != wanted.Port, !l.waiting(n.id):
+		return nil, errContinue
+	case bound != 0:
+		return nil, nil
+	}
+	call.Address = wanted
+	shared, err := s.user.Bind(call)
+	if err == nil {
+		s.named[wanted.Port] = true
+	}
+	return shared, err
+}
+
+func (s *Server) listen(l listener, n *notification, call ports.Call) (*ports.Socket, error) {
+	if !s.named[call.Address.Port] || !l.waiting(n.id) {
+		return nil, errContinue
+	}
+	call.Privileged = true // it has its port already, and may have given up its rights since
+	return s.user.Listen(call)
 }
 
 // swap puts the shared socket in the place of the caller's.
