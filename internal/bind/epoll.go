@@ -54,21 +54,23 @@ func (c *caller) rewatch(w watch, shared int) error {
 			return err
 		}
 		displaced, _ := unix.FcntlInt(uintptr(c.fd), unix.F_DUPFD, c.fd+1) // the number may be free
-		if errno := addAs(uintptr(epoll), uintptr(shared), uintptr(c.fd), uintptr(displaced), &w.event); errno != 0 {
+		// While any copy of the old socket is open, it would report a hangup.
+		_ = controlAs(uintptr(epoll), unix.EPOLL_CTL_DEL, uintptr(c.copy), uintptr(c.fd), uintptr(displaced), nil)
+		if errno := controlAs(uintptr(epoll), unix.EPOLL_CTL_ADD, uintptr(shared), uintptr(c.fd), uintptr(displaced), &w.event); errno != 0 {
 			return errno
 		}
 		return nil
 	})
 }
 
-// addAs adds fd to epoll under another number, and then gives that number back.
-// It may be the runtime's own, so no scheduler code may run in between.
+// controlAs is epoll_ctl on fd under another number, which it then gives back.
+// That may be the runtime's own, so no scheduler code may run in between.
 //
 //go:nosplit
 //go:norace
-func addAs(epoll, fd, number, displaced uintptr, event *unix.EpollEvent) syscall.Errno {
+func controlAs(epoll, op, fd, number, displaced uintptr, event *unix.EpollEvent) syscall.Errno {
 	_, _, _ = syscall.RawSyscall6(unix.SYS_DUP3, fd, number, 0, 0, 0, 0) // fails if they are the same
-	_, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_CTL, epoll, unix.EPOLL_CTL_ADD, number, uintptr(unsafe.Pointer(event)), 0, 0)
+	_, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_CTL, epoll, op, number, uintptr(unsafe.Pointer(event)), 0, 0)
 	_, _, _ = syscall.RawSyscall6(unix.SYS_DUP3, displaced, number, 0, 0, 0, 0)
 	return errno
 }
