@@ -114,7 +114,7 @@ func cutQuoted(text string) (value, rest string, err error) {
 			continue
 		}
 		after := strings.TrimLeft(text[i+1:], " \t")
-		if after[0] != '\n' && after[0] != '#' {
+		if after[0] != '\n' && (after[0] != '#' || text[i+1] == '#') {
 			if text[i-1] == '=' && strings.Contains(text[:i], "\n") {
 				break // This one opens a later variable's value.
 			}

@@ -70,7 +70,7 @@ func (s *Spec) Validate() error {
 		{"ignore_watch", checkText(s.IgnoreWatch...)},
 		{"out_file", checkPaths(s.OutFile)},
 		{"error_file", checkPaths(s.ErrorFile)},
-		{"log_file", checkPaths(strings.TrimPrefix(s.LogFile, "true"))},
+		{"log_file", checkLogFile(s.LogFile)},
 		{"pid_file", checkPaths(s.PidFile)},
 		{"log_date_format", checkText(s.LogDateFormat)},
 		{"log_type", checkChoice(s.LogType, "json")},
@@ -133,6 +133,13 @@ func checkPaths(paths ...string) error {
 		}
 	}
 	return checkText(paths...)
+}
+
+func checkLogFile(path string) error {
+	if path == "true" {
+		return nil
+	}
+	return checkPaths(path)
 }
 
 func checkChoice(value string, choices ...string) error {

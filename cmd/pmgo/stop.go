@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -38,15 +37,14 @@ func ending(c *cli, call changeCall, cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		targets := append(present, ch.targets...)
-		if len(targets) == 0 {
-			return fmt.Errorf("cannot %s %q: none of the file's apps is listed; see `pmgo list`", cmd.Name(), absent[0])
-		}
+		// Deploy scripts delete a file's apps before the first start too.
 		for _, name := range absent {
 			c.warn("%s is not listed, so there is nothing to %s", name, cmd.Name())
 		}
-		if err := ch.send(ctx, call, &pb.Change{Targets: targets}); err != nil {
-			return err
+		if targets := append(present, ch.targets...); len(targets) > 0 {
+			if err := ch.send(ctx, call, &pb.Change{Targets: targets}); err != nil {
+				return err
+			}
 		}
 		return c.printList(ctx, ch.daemon)
 	})
