@@ -12,6 +12,8 @@ import (
 
 	"github.com/pmgo/pmgo/e2e"
 	"github.com/pmgo/pmgo/internal/testenv"
+
+	"github.com/pmgo/pmgo/internal/keeper/keepertest"
 )
 
 // shortDir is short enough for a socket, and open to other users.
@@ -28,7 +30,7 @@ func path(name string) Address { return Address{Network: Unix, Path: name} }
 
 func TestOnlyAStaleFileIsReplaced(t *testing.T) {
 	t.Parallel()
-	dir, worker := shortDir(t), openTable(t, newVault(t)).User(1, 1, nil)
+	dir, worker := shortDir(t), openTable(t, keepertest.New(t)).User(1, 1, nil)
 	stranger, err := net.ListenUnix(Unix, &net.UnixAddr{Name: dir + "/s"})
 	if err = errors.Join(err, os.WriteFile(dir+"/data", []byte("precious"), 0o600)); err != nil {
 		t.Fatal(err)
@@ -50,7 +52,7 @@ func TestOnlyAStaleFileIsReplaced(t *testing.T) {
 
 func TestWorkerDeletesThePathBeforeListening(t *testing.T) {
 	t.Parallel()
-	table, a := openTable(t, newVault(t)), path(shortDir(t)+"/s")
+	table, a := openTable(t, keepertest.New(t)), path(shortDir(t)+"/s")
 	s := acquire(t, table.User(1, 1, nil), a)
 	os.Remove(a.Path)
 	if acquire(t, table.User(1, 2, nil), a) != s || !reaches(s, Unix, a.Path) {
@@ -65,7 +67,7 @@ func TestWorkerDeletesThePathBeforeListening(t *testing.T) {
 
 func TestShutDownUnixSocketIsReplaced(t *testing.T) {
 	t.Parallel()
-	table, a, notices := openTable(t, newVault(t)), path(shortDir(t)+"/s"), make(chan string, 1)
+	table, a, notices := openTable(t, keepertest.New(t)), path(shortDir(t)+"/s"), make(chan string, 1)
 	table.Notify(func(_ uint32, text string) { notices <- text })
 	_ = unix.Shutdown(acquire(t, table.User(1, 1, nil), a).FD(), unix.SHUT_RD)
 	if text := <-notices; !strings.Contains(text, "reload") || !reaches(acquire(t, table.User(1, 2, nil), a), Unix, a.Path) {
@@ -80,7 +82,7 @@ func TestPathsUnderAnotherUser(t *testing.T) {
 	if err := os.Chown(theirs, e2e.Nobody, e2e.Nobody); err != nil {
 		t.Fatal(err)
 	}
-	worker := openTable(t, newVault(t)).User(1, 1, &syscall.Credential{Uid: e2e.Nobody, Gid: e2e.Nobody})
+	worker := openTable(t, keepertest.New(t)).User(1, 1, &syscall.Credential{Uid: e2e.Nobody, Gid: e2e.Nobody})
 	refuse(t, worker, path(roots+"/s"), unix.EACCES)
 	acquire(t, worker, path(theirs+"/s"))
 	if _, err := worker.Declare(path(roots + "/s")); err != nil {

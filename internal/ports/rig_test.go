@@ -4,87 +4,12 @@ import (
 	"errors"
 	"net"
 	"strconv"
-	"strings"
-	"sync"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pmgo/pmgo/internal/keeper"
 )
-
-// vault keeps real copies, as the keeper does.
-type vault struct {
-	mu    sync.Mutex
-	items map[string]keeper.Item
-	// lazy leaves deleted items open, like a keeper that has not got to them yet.
-	lazy    bool
-	deleted []int
-}
-
-func newVault(t testing.TB) *vault {
-	v := &vault{items: map[string]keeper.Item{}}
-	t.Cleanup(v.close)
-	return v
-}
-
-func (v *vault) close() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, item := range v.items {
-		closeAll(item.FDs)
-	}
-	closeAll(v.deleted)
-	v.items, v.deleted = map[string]keeper.Item{}, nil
-}
-
-func (v *vault) Put(name string, data []byte, fds ...int) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	item := keeper.Item{Data: data, FDs: v.items[name].FDs}
-	if len(fds) > 0 {
-		closeAll(item.FDs)
-		item.FDs = dupAll(fds)
-	}
-	v.items[name] = item
-}
-
-func (v *vault) Delete(name string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.lazy {
-		v.deleted = append(v.deleted, v.items[name].FDs...)
-	} else {
-		closeAll(v.items[name].FDs)
-	}
-	delete(v.items, name)
-}
-
-func (v *vault) Take(prefix string) map[string]keeper.Item {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	taken := map[string]keeper.Item{}
-	for name, item := range v.items {
-		if strings.HasPrefix(name, prefix) {
-			taken[name] = keeper.Item{Data: item.Data, FDs: dupAll(item.FDs)}
-		}
-	}
-	return taken
-}
-
-func dupAll(fds []int) (copies []int) {
-	for _, fd := range fds {
-		copied, _ := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
-		copies = append(copies, copied)
-	}
-	return copies
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
-}
 
 func openTable(t testing.TB, v keeper.Vault) *Table {
 	table := NewTable(v)

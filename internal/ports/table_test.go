@@ -15,6 +15,8 @@ import (
 
 	"github.com/pmgo/pmgo/e2e"
 	"github.com/pmgo/pmgo/internal/testenv"
+
+	"github.com/pmgo/pmgo/internal/keeper/keepertest"
 )
 
 func TestParse(t *testing.T) {
@@ -42,7 +44,7 @@ func TestParse(t *testing.T) {
 
 func TestConnectionsQueueBetweenWorkers(t *testing.T) {
 	t.Parallel()
-	table, port := openTable(t, newVault(t)), e2e.FreePort(t)
+	table, port := openTable(t, keepertest.New(t)), e2e.FreePort(t)
 	a := at(t, TCP, "127.0.0.1", port)
 	first := table.User(1, 1, nil)
 	s := acquire(t, first, a)
@@ -61,7 +63,7 @@ func TestConnectionsQueueBetweenWorkers(t *testing.T) {
 
 func TestAddressInUse(t *testing.T) {
 	t.Parallel()
-	table, port := openTable(t, newVault(t)), e2e.FreePort(t)
+	table, port := openTable(t, keepertest.New(t)), e2e.FreePort(t)
 	worker := table.User(1, 1, nil)
 	acquire(t, worker, at(t, TCP, "", port))
 	for _, host := range []string{"", "127.0.0.1"} {
@@ -80,8 +82,8 @@ func TestAddressInUse(t *testing.T) {
 
 func TestPruneFreesThePortBeforeTheKeeperDoes(t *testing.T) {
 	t.Parallel()
-	v, port := newVault(t), e2e.FreePort(t)
-	v.lazy = true
+	v, port := keepertest.New(t), e2e.FreePort(t)
+	v.Lazy = true
 	table := openTable(t, v)
 	worker := table.User(1, 1, nil)
 	acquire(t, worker, at(t, TCP, "", port))
@@ -89,25 +91,25 @@ func TestPruneFreesThePortBeforeTheKeeperDoes(t *testing.T) {
 		t.Fatal("Prune closed a socket that a run holds")
 	}
 	worker.Leave()
-	if table.Prune(1); !e2e.PortIsFree(port) || len(table.Apps()) > 0 || len(v.items) > 0 {
-		t.Errorf("left the port, apps %v or items %v", table.Apps(), v.items)
+	if table.Prune(1); !e2e.PortIsFree(port) || len(table.Apps()) > 0 || len(v.Items) > 0 {
+		t.Errorf("left the port, apps %v or items %v", table.Apps(), v.Items)
 	}
 }
 
 func TestUDPPortIsFreeOnceReleased(t *testing.T) {
 	t.Parallel()
-	v, a := newVault(t), at(t, UDP, "127.0.0.1", e2e.FreePort(t))
-	v.lazy = true
+	v, a := keepertest.New(t), at(t, UDP, "127.0.0.1", e2e.FreePort(t))
+	v.Lazy = true
 	worker := openTable(t, v).User(1, 1, nil)
 	s := acquire(t, worker, a)
-	time.AfterFunc(5*time.Millisecond, v.close)
+	time.AfterFunc(5*time.Millisecond, v.Close)
 	worker.Release(s)
 	acquire(t, worker, a)
 }
 
 func TestPortZeroIsSharedByIndex(t *testing.T) {
 	t.Parallel()
-	table := openTable(t, newVault(t))
+	table := openTable(t, keepertest.New(t))
 	zero, one := at(t, TCP, "127.0.0.1", 0), at(t, TCP, "127.0.0.1", 0)
 	one.Index = 1
 	a, b := table.User(1, 1, nil), table.User(1, 2, nil)
@@ -123,7 +125,7 @@ func TestPortZeroIsSharedByIndex(t *testing.T) {
 func TestFamilies(t *testing.T) {
 	t.Parallel()
 	needIPv6(t)
-	worker := openTable(t, newVault(t)).User(1, 1, nil)
+	worker := openTable(t, keepertest.New(t)).User(1, 1, nil)
 	both, apart := e2e.FreePort(t), e2e.FreePort(t)
 	dual := acquire(t, worker, at(t, TCP, "", both))
 	if !reaches(dual, TCP, e2e.Address(both)) || !reaches(dual, TCP, fmt.Sprint("[::1]:", both)) {
@@ -140,7 +142,7 @@ func TestReleaseMovesToAnOverlappingAddress(t *testing.T) {
 	needIPv6(t)
 	for _, hosts := range [][2]string{{"0.0.0.0", "::"}, {"::", "0.0.0.0"}, {"127.0.0.1", "::"}, {"0.0.0.0", "127.0.0.1"}} {
 		for _, survivor := range []int{0, 1} {
-			table, port := openTable(t, newVault(t)), e2e.FreePort(t)
+			table, port := openTable(t, keepertest.New(t)), e2e.FreePort(t)
 			users := []*User{table.User(1, 1, nil), table.User(1, 2, nil)}
 			sockets := []*Socket{acquire(t, users[0], at(t, TCP, hosts[0], port)), acquire(t, users[1], at(t, TCP, hosts[1], port))}
 			users[1-survivor].Draining()
@@ -157,7 +159,7 @@ func TestReleaseMovesToAnOverlappingAddress(t *testing.T) {
 func TestShutdownIsRepaired(t *testing.T) {
 	t.Parallel()
 	for _, port := range []int{e2e.FreePort(t), 0} {
-		table, notices := openTable(t, newVault(t)), make(chan string, 1)
+		table, notices := openTable(t, keepertest.New(t)), make(chan string, 1)
 		table.Notify(func(_ uint32, text string) { notices <- text })
 		s := acquire(t, table.User(1, 1, nil), at(t, TCP, "127.0.0.1", port))
 		for range 3 {
@@ -173,7 +175,7 @@ func TestShutdownIsRepaired(t *testing.T) {
 
 func TestWorkersCannotSpoilTheSocket(t *testing.T) {
 	t.Parallel()
-	table, a := openTable(t, newVault(t)), at(t, TCP, "127.0.0.1", e2e.FreePort(t))
+	table, a := openTable(t, keepertest.New(t)), at(t, TCP, "127.0.0.1", e2e.FreePort(t))
 	first := table.User(1, 1, nil)
 	s := acquire(t, first, a)
 	full := queueLimit(t, s)
@@ -198,7 +200,7 @@ func TestLowPortNeedsDeclaring(t *testing.T) {
 	if !isLow(a.Port) {
 		t.Skip("every user may bind low ports here")
 	}
-	table, nobody := openTable(t, newVault(t)), &syscall.Credential{Uid: e2e.Nobody, Gid: e2e.Nobody}
+	table, nobody := openTable(t, keepertest.New(t)), &syscall.Credential{Uid: e2e.Nobody, Gid: e2e.Nobody}
 	worker := table.User(1, 1, nobody)
 	refuse(t, worker, a, unix.EACCES)
 	declared, err := worker.Declare(a)
@@ -217,7 +219,7 @@ func TestLowPortNeedsDeclaring(t *testing.T) {
 
 func TestTakeover(t *testing.T) {
 	t.Parallel()
-	v, a, other := newVault(t), at(t, TCP, "127.0.0.1", e2e.FreePort(t)), e2e.FreePort(t)
+	v, a, other := keepertest.New(t), at(t, TCP, "127.0.0.1", e2e.FreePort(t)), e2e.FreePort(t)
 	old := NewTable(v)
 	s := acquire(t, old.User(1, 1, nil), a)
 	s.Data([]byte("keys"))
@@ -244,7 +246,7 @@ func TestTakeover(t *testing.T) {
 func TestReconcile(t *testing.T) {
 	t.Parallel()
 	port := e2e.FreePort(t)
-	worker := openTable(t, newVault(t)).User(1, 1, nil)
+	worker := openTable(t, keepertest.New(t)).User(1, 1, nil)
 	acquire(t, worker, at(t, TCP, "127.0.0.1", port))
 	if worker.Reconcile([]int{os.Getpid()}); len(worker.Held()) != 1 {
 		t.Fatal("released a socket that is open")
@@ -260,9 +262,9 @@ func TestTableProperties(t *testing.T) {
 	port := e2e.FreePort(t)
 	addresses := []Address{at(t, TCP, "", port), at(t, "tcp4", "", port), at(t, TCP, "127.0.0.1", port), at(t, TCP, "127.0.0.1", 0)}
 	rapid.Check(t, func(t *rapid.T) {
-		v := &vault{}
-		v.close()
-		defer v.close()
+		v := &keepertest.Vault{}
+		v.Close()
+		defer v.Close()
 		table, runs := NewTable(v), []uint64{1, 2, 3, 4}
 		defer func() { table.Close() }()
 		user := func(i int) *User { return table.User(uint32(i/3), runs[i], nil) }
@@ -302,8 +304,8 @@ func TestTableProperties(t *testing.T) {
 		}
 		table.Prune(0)
 		table.Prune(1)
-		if len(v.items) > 0 || !e2e.PortIsFree(port) {
-			t.Fatalf("left %v", v.items)
+		if len(v.Items) > 0 || !e2e.PortIsFree(port) {
+			t.Fatalf("left %v", v.Items)
 		}
 	})
 }
