@@ -85,8 +85,10 @@ func (k *key) text(n *node) (string, error) {
 		return "", n.unexpected("text")
 	case k.form == "mode":
 		return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(n.text)), "_mode"), nil
+	case k.name == "log_date_format":
+		return n.text, nil
 	}
-	return n.text, nil
+	return strings.TrimSpace(n.text), nil
 }
 
 func (k *key) texts(n *node) ([]string, error) {

@@ -64,6 +64,7 @@ func TestValues(t *testing.T) {
 		`instances: 0`:                               `"instances":"max"`,
 		`automation: false`:                          `"pmx":false`,
 		`disable_source_map_support: true`:           `"source_map_support":false`,
+		`name: " api "`:                              `"name":"api"`,
 		`uid: 1000`:                                  `"user":"1000"`,
 		`name: "@scope/api"`:                         `"name":"@scope/api"`,
 		`interpreterArgs: --a --b="c d" 'e'`:         `"node_args":["--a","--b=\"c d\"","e"]`,
@@ -136,6 +137,7 @@ func TestUnreadableFiles(t *testing.T) {
 	r.refuses("big.yml", strings.Repeat("#", app.MaxFileSize+1), "10 MB")
 	r.refuses("deep.yml", strings.Repeat("[", 500)+strings.Repeat("]", 500), "nest")
 	r.refuses("tab.yml", "apps:\n\t- script: a.js", "line 2", "tabs")
+	r.refuses("pasted.yml", "name:\u00a0a\nscript: a.js", "line 1 has a no-break space")
 	r.refuses("two.yml", "script: a.js\n---\nscript: b.js", "second YAML document")
 	r.refuses("empty.yml", "# nothing", "no apps")
 	r.refuses("text.yml", "hello", "not a map")

@@ -19,7 +19,7 @@ func parseYAML(text string) (*node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s; check the indentation (spaces, not tabs) and the quotes there", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, explainYAML(err, text)
 		}
 		converter := yamlConverter{anchors: map[*yaml.Node]measured{}}
 		value, err := converter.convert(document.Content[0])
@@ -33,6 +33,14 @@ func parseYAML(text string) (*node, error) {
 			root = value.node
 		}
 	}
+}
+
+func explainYAML(err error, text string) error {
+	next := "check the indentation (spaces, not tabs), and quote a value that starts with * @ or %"
+	if before, _, found := strings.Cut(text, "\u00a0"); found {
+		next = fmt.Sprintf("line %d has a no-break space, as text copied from a web page does; type a plain one", 1+strings.Count(before, "\n"))
+	}
+	return fmt.Errorf("%s; %s", strings.TrimPrefix(err.Error(), "yaml: "), next)
 }
 
 // yamlConverter shares an anchor's node among its aliases and only counts what
