@@ -104,7 +104,7 @@ func cutAssignment(text string) (name, value, rest string, err error) {
 // cutQuoted ends a value at the first quote that only a comment follows, so
 // that JSON in double quotes survives.
 func cutQuoted(text string) (value, rest string, err error) {
-	quote := text[0]
+	quote, firstLine := text[0], strings.IndexByte(text, '\n')
 	for i := 1; i < len(text); i++ {
 		if text[i] == '\\' && quote == '"' {
 			i++
@@ -115,7 +115,7 @@ func cutQuoted(text string) (value, rest string, err error) {
 		}
 		after := strings.TrimLeft(text[i+1:], " \t")
 		if after[0] != '\n' && (after[0] != '#' || text[i+1] == '#') {
-			if text[i-1] == '=' && strings.Contains(text[:i], "\n") {
+			if text[i-1] == '=' && i > firstLine {
 				break // This one opens a later variable's value.
 			}
 			continue

@@ -146,7 +146,7 @@ func checkChoice(value string, choices ...string) error {
 	if value == "" || slices.Contains(choices, value) {
 		return nil
 	}
-	return fmt.Errorf("%q is unknown; write %s, or leave the key out", value, strings.Join(choices, " or "))
+	return fmt.Errorf("%.80q is unknown; write %s, or leave the key out", value, strings.Join(choices, " or "))
 }
 
 func checkExitCodes(codes []int) error {

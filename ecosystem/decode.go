@@ -71,8 +71,9 @@ func (k *key) isSwitch() bool {
 }
 
 func parse[T any](n *node, read func(string) (T, error)) (T, error) {
-	if !n.scalar() {
-		return *new(T), n.unexpected("a single value")
+	const longest = 1024
+	if !n.scalar() || len(n.text) > longest {
+		return *new(T), n.unexpected("one short value")
 	}
 	return read(n.text)
 }

@@ -38,8 +38,9 @@ func (l *Loader) File(ctx context.Context, name string) (specs []*app.Spec, err 
 type fileReader struct {
 	*Loader
 	*source
-	index    keyIndex
-	warnings int
+	index     keyIndex
+	warnings  int
+	deployEnv field
 	// environments has each name that --env may take, and whether the file
 	// has variables under it.
 	environments map[string]bool
@@ -56,6 +57,7 @@ type written struct {
 
 func (l *Loader) specs(s *source) ([]*app.Spec, error) {
 	r := &fileReader{Loader: l, source: s, index: newKeyIndex(appKeys(), ignoredKeys()...), environments: map[string]bool{}}
+	r.deployEnv = field{name: "deploy." + l.Flags.Env + ".env", value: s.root.get("deploy").get(l.Flags.Env).get("env")}
 	nodes, err := r.appNodes()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %q: %w", s.name, err)
@@ -98,7 +100,7 @@ func (r *fileReader) place(w written, err error) error {
 // file's code set < env < port < deploy.NAME.env < env_NAME.
 func (r *fileReader) decode(n *node) (written, error) {
 	w := written{entry: newEntry(app.New()), lines: map[string]int{}}
-	layers := []field{{name: "deploy." + r.Flags.Env + ".env", value: r.root.get("deploy").get(r.Flags.Env).get("env")}}
+	layers := []field{r.deployEnv}
 	var bad *app.KeyError
 	var unknown []field
 	for _, f := range n.fields {
@@ -114,10 +116,9 @@ func (r *fileReader) decode(n *node) (written, error) {
 			if _, twice := w.lines[k.name]; twice {
 				r.warn(f.line, "%s is set twice in one app; the last one counts", k.name)
 			}
-			if err := k.set(w.entry, f.value); bad == nil || bad.Key != k.name {
-				if w.lines[k.name] = f.line; err != nil && bad == nil {
-					bad = &app.KeyError{Key: k.name, Err: err}
-				}
+			w.lines[k.name] = f.line
+			if err := k.set(w.entry, f.value); err != nil && bad == nil {
+				bad = &app.KeyError{Key: k.name, Err: err}
 			}
 		}
 	}

@@ -28,7 +28,7 @@ func TestWrittenYAMLLoadsAsTheSameApps(t *testing.T) {
 		spec.Name, spec.Script, spec.Cwd = "a", "a.js", "/"
 		spec.Args = rapid.SliceOf(anyText()).Draw(t, "args")
 		spec.Env = rapid.MapOf(anyText().Filter(func(s string) bool { return s != "" && !strings.Contains(s, "=") }), anyText()).Draw(t, "env")
-		spec.OnCrash = anyText().Draw(t, "on_crash")
+		spec.LogDateFormat = anyText().Draw(t, "log_date_format")
 		spec.Instances = rapid.SampledFrom([]app.Instances{"", "max", "-1", "4"}).Draw(t, "instances")
 		spec.KillTimeout = app.Duration(rapid.Int64Range(1, 1e6).Draw(t, "kill_timeout") * 1e6)
 		spec.LogMaxSize = app.Bytes(rapid.Int64Range(0, 1e7).Draw(t, "log_max_size") << 10)

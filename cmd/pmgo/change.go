@@ -40,7 +40,7 @@ type changeCall func(pb.DaemonClient, context.Context, *pb.Change, ...grpc.CallO
 // newLaunch returns the change of a verb that launches apps, and adds its flags.
 func newLaunch(c *cli, cmd *cobra.Command) *change {
 	set := cmd.Flags()
-	ch := &change{cli: c, flags: ecosystem.AllFlags(set)}
+	ch := &change{cli: c, flags: c.appFlags(cmd)}
 	set.BoolVar(&ch.noWait, "no-wait", false, "return once the processes exist, ready or not")
 	set.Func("wait", "fail unless the instances stay up for this `duration` once ready", func(text string) (err error) {
 		ch.wait, err = app.ParseDuration(text)
@@ -49,6 +49,15 @@ func newLaunch(c *cli, cmd *cobra.Command) *change {
 	set.BoolVarP(&ch.updateEnv, "update-env", "a", false, "give running apps this shell's variables")
 	acceptAndIgnore(cmd)
 	return ch
+}
+
+// appFlags adds the keys' flags to a verb. They would add a tenth to the time of
+// an everyday command, so a verb that the command line does not name goes without.
+func (c *cli) appFlags(cmd *cobra.Command) *ecosystem.Flags {
+	if c.args != nil && !slices.Contains(c.args, cmd.Name()) && !slices.ContainsFunc(c.args, cmd.HasAlias) {
+		return nil
+	}
+	return ecosystem.AllFlags(cmd.Flags())
 }
 
 // acceptAndIgnore adds PM2's flags that ask for what pmgo does anyway.

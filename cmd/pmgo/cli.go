@@ -19,6 +19,8 @@ import (
 type cli struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// args is the command line, or nil when every verb is wanted whole.
+	args []string
 
 	silent, mini, noColor bool
 }

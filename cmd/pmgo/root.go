@@ -102,6 +102,7 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 
 // run executes one command line, and returns the exit status.
 func (c *cli) run(ctx context.Context, args []string) int {
+	c.args = args
 	root := newRoot(c)
 	root.SetArgs(verbFirst(root, args))
 	return c.report(root.ExecuteContext(ctx))
