@@ -2,7 +2,6 @@ package ecosystem
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"strings"
 
@@ -14,7 +13,8 @@ type object = map[string]any
 // Schema returns a JSON Schema of config files, for editors.
 func Schema() []byte {
 	appSchema := keysSchema("app", appKeys(), ignoredKeys())
-	appSchema["patternProperties"] = object{"^env_(?!file$)": types("object", "array", "null")}
+	// The pattern covers env_file too, which may be a string.
+	appSchema["patternProperties"] = object{"^env_": types("object", "array", "string", "null")}
 	oneApp := ref("app")
 	apps := object{"anyOf": []object{
 		{"type": "array", "items": oneApp},
@@ -84,7 +84,7 @@ func (k *key) schema() object {
 
 func types(names ...string) object { return object{"type": names} }
 
-func ref(path string) object { return object{"$ref": fmt.Sprint("#/definitions/", path)} }
+func ref(path string) object { return object{"$ref": "#/definitions/" + path} }
 
 func camelCase(name string) string {
 	words := strings.Split(name, "_")

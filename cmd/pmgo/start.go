@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,7 @@ import (
 
 type start struct {
 	*change
-	force, attach bool
+	force, attach, noDaemon bool
 }
 
 func newStart(c *cli) *cobra.Command {
@@ -35,15 +36,19 @@ or the like, and "-" reads a config file from standard input.`,
 	}
 	cmd.Flags().BoolVarP(&s.force, "force", "f", false, "start a script again though it already runs")
 	cmd.Flags().BoolVar(&s.attach, "attach", false, "then follow the logs")
+	cmd.Flags().BoolVar(&s.noDaemon, "no-daemon", false, "stay in the foreground, as \"pmgo runtime\" does")
 	s.change = newLaunch(c, cmd)
 	cmd.RunE = s.run(s.start)
 	return cmd
 }
 
 func (s *start) start(ctx context.Context, words []string) error {
-	var others []string
+	if i := slices.Index(s.args, "--no-daemon"); s.noDaemon && i >= 0 {
+		// Runtime skips the word "start".
+		return exitStatus(s.cli.run(ctx, slices.Concat([]string{"runtime"}, s.args[:i], s.args[i+1:])))
+	}
+	var others, names []string
 	scripts := &pb.Change{Force: s.force}
-	var names []string
 	for _, word := range words {
 		script, err := s.isScript(ctx, word)
 		if err != nil {
