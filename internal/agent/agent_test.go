@@ -3,6 +3,7 @@ package agent_test
 import (
 	"bufio"
 	"encoding/json"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -162,6 +163,27 @@ setImmediate(() => setImmediate(() => `+strings.Replace(run, "%s", "['nest.js']"
 	defer conn.Close()
 	if err := a.cmd.Wait(); err != nil || a.output.String() != "--no-warningsundefined\n" {
 		t.Errorf("the app's child saw %q; %v", &a.output, err)
+	}
+}
+
+func TestNodeAgentForgetsSocketsSentToAChild(t *testing.T) {
+	a := start(t, agent.Options{}, "app.js", `
+if (process.send) return process.on('message', (_, socket) => socket.end('served'));
+const child = require('child_process').fork(__filename);
+require('net').createServer({ pauseOnConnect: true }, (socket) => child.send('', socket)).listen(0, '127.0.0.1')`)
+	a.accept()
+	address := a.await(wire.Listening).Address
+	for range 200 {
+		conn, err := net.Dial("tcp", address)
+		check(t, err)
+		_, err = io.ReadAll(conn)
+		check(t, err)
+		conn.Close()
+	}
+	a.conn.Close()
+	a.accept()
+	if held := a.await(wire.Beat).Connections; held > 100 {
+		t.Errorf("the agent still holds %d sockets", held)
 	}
 }
 

@@ -39,8 +39,8 @@ function start(options, socketPath) {
     reporting = true;
     link.connect();
     setImmediate(() => {
-      require('./loop.js').watch((loop) => {
-        link.beat({ loop, heap_bytes: process.memoryUsage().heapUsed, connections: servers.connections() });
+      require('./loop.js').watch((loop, heapBytes) => {
+        link.beat({ loop, heap_bytes: heapBytes, connections: servers.connections() });
         worker?.beat();
       });
       if (process.env.PMGO_TRACE_BLOCKED === '1') require('./trace.js').start();

@@ -36,6 +36,7 @@ function drain(servers, timeoutMs, idleMs, passing) {
   const isQuiet = quietFor(idleMs);
   return new Promise((resolve) => {
     const check = () => {
+      servers.sweep();
       servers.listening.forEach(stopAccepting);
       servers.sessions.forEach((session) => goAway(session, idleMs));
       let waiting = passing() || servers.sessions.size > 0;

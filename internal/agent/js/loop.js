@@ -17,6 +17,11 @@ const SLOT_MS = 20;
 const SLOTS = WINDOW_MS / SLOT_MS;
 /** A loop that worked less than this since the last reading counts as idle. */
 const IDLE_MS = 1;
+/** Timers count whole milliseconds, so they can fire this much too soon. */
+const EARLY_MS = 3;
+/** Figures are worked out anew after this much work, or this much time. */
+const SUM_AFTER_WORK_MS = 3;
+const SUM_AFTER_MS = 2000;
 
 /** The delay in each slot of time over the last WINDOW_MS. */
 class DelayWindow {
@@ -59,7 +64,7 @@ function round(value) {
 
 /**
  * Calls back now and on every beat, from the loop itself.
- * @param {(summary: Summary) => void} report
+ * @param {(loop: Summary, heapBytes: number) => void} report
  */
 function watch(report) {
   const { performance } = require('node:perf_hooks');
@@ -72,8 +77,10 @@ function watch(report) {
   const delays = new DelayWindow(now);
   /** The readings at recent beats. */
   const beats = [{ now, worked }];
+  let summed = { now: -Infinity, worked, loop: { ...delays.percentiles(), utilization: 0 }, heap_bytes: 0 };
   /** When the timer should fire. */
   let due = 0;
+  let nextBeat = 0;
   /** @type {NodeJS.Timeout | undefined} */
   let timer;
   /** @type {NodeJS.Immediate | undefined} */
@@ -109,6 +116,8 @@ function watch(report) {
   }
 
   function wake() {
+    // The beat's own timer trips the wire too, and takes the reading itself.
+    if (clock() >= nextBeat - EARLY_MS) return;
     read();
     arm(true);
   }
@@ -118,9 +127,15 @@ function watch(report) {
     while (beats.length > 1 && beats[1].now <= now - WINDOW_MS) beats.shift();
     const utilization = (worked - beats[0].worked) / Math.max(now - beats[0].now, BEAT_MS);
     beats.push({ now, worked });
-    report({ ...delays.percentiles(), utilization: round(Math.min(Math.max(utilization, 0), 1)) });
-    // A timer can fire a little early, which must not make two beats of one.
-    setTimeout(beat, BEAT_MS + SLOT_MS - ((wallClock() + SLOT_MS) % BEAT_MS)).unref();
+    // On an idle loop, sorting the window and asking for the heap would be most of the work.
+    if (worked - summed.worked >= SUM_AFTER_WORK_MS || now - summed.now >= SUM_AFTER_MS) {
+      const loop = { ...delays.percentiles(), utilization: round(Math.min(Math.max(utilization, 0), 1)) };
+      summed = { now, worked, loop, heap_bytes: process.memoryUsage().heapUsed };
+    }
+    report(summed.loop, summed.heap_bytes);
+    const wait = BEAT_MS + EARLY_MS - ((wallClock() + EARLY_MS) % BEAT_MS);
+    setTimeout(beat, wait).unref();
+    nextBeat = clock() + wait;
     // Reporting is not the app's delay.
     worked = clock() - timing.idleTime;
     arm(busy);

@@ -8,6 +8,8 @@ const { setImmediate } = require('node:timers');
 
 /** @typedef {import('node:http2').ServerHttp2Session} Session */
 
+const FIRST_SWEEP = 64;
+
 class Servers {
   /** @type {Set<net.Server>} */
   listening = new Set();
@@ -22,6 +24,8 @@ class Servers {
   onListening = () => {};
   /** @type {(address: string) => void} */
   onClosed = () => {};
+
+  #sweepAt = FIRST_SWEEP;
 
   constructor() {
     const seen = new WeakSet();
@@ -39,6 +43,14 @@ class Servers {
     return this.sockets.size;
   }
 
+  /** Forgets the sockets that the app has sent to a child process: those never close. */
+  sweep() {
+    for (const socket of this.sockets.keys()) {
+      if (!(/** @type {any} */ (socket)._handle)) this.sockets.delete(socket);
+    }
+    this.#sweepAt = FIRST_SWEEP + 2 * this.sockets.size;
+  }
+
   /** @param {net.Server} server */
   #track(server) {
     const { sockets, sessions } = this;
@@ -47,13 +59,17 @@ class Servers {
       sockets.delete(this);
     }
     server.prependListener('connection', (socket) => {
+      // Apps emit these events themselves too, with whatever they like.
+      if (!(socket instanceof net.Socket)) return;
       sockets.set(socket, socket);
       socket.on('close', forget);
+      if (sockets.size > this.#sweepAt) this.sweep();
     });
     server.prependListener('secureConnection', (socket) => {
-      if (sockets.has(socket._parent)) sockets.set(socket._parent, socket);
+      if (sockets.has(socket?._parent)) sockets.set(socket._parent, socket);
     });
     server.prependListener('session', (session) => {
+      if (!session?.goaway) return;
       sessions.add(session);
       session.on('close', () => sessions.delete(session));
     });
