@@ -259,3 +259,20 @@ func TestFilterStaysWithItsThread(t *testing.T) {
 		l.Close()
 	}
 }
+
+// Go's listeners are multipath by default.
+func TestMultipathSocket(t *testing.T) {
+	r := newRig(t)
+	a, b := r.start(1, nil), r.start(1, nil)
+	if a.run("s = socket(AF_INET, SOCK_STREAM, 262);") != "ok" {
+		t.Skip("needs MPTCP")
+	}
+	repaired := make(chan string, 1)
+	r.table.Notify(func(_ uint32, text string) { repaired <- text })
+	inode := a.run("s.bind(('', A[1])); s.listen(); inode(s)")
+	b.want("s = server(('', A[1])); s.shutdown(SHUT_RDWR); inode(s)", inode)
+	<-repaired
+	r.dial()
+	a.want("s._accept();", "ok")
+	r.start(1, nil).want("s = server();", "ok")
+}
