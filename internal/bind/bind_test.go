@@ -221,6 +221,20 @@ func TestCallWaitsForTheNextDaemon(t *testing.T) {
 	w.holds(1)
 }
 
+func TestCallThatADeadDaemonTookIsEnded(t *testing.T) {
+	w := newRig(t).start(1, nil)
+	const lookUp = "socket(AF_NETLINK, SOCK_RAW).bind((0, 0))"
+	w.want("len(["+lookUp+" for _ in range(300)])", "300")
+	w.server.Close()
+	fmt.Fprintln(w.in, lookUp)
+	if _, err := listener(w.listener).receive(); err != nil {
+		t.Fatal(err)
+	}
+	if w.serve(); w.read() != "None" {
+		t.Error("the call failed")
+	}
+}
+
 func TestLowPort(t *testing.T) {
 	testenv.NeedRoot(t)
 	r := newRig(t)

@@ -13,6 +13,9 @@ import (
 	"github.com/pmgo/pmgo/internal/ports"
 )
 
+// markEvery is how many calls may pass before their id is noted again.
+const markEvery = 64
+
 // Server answers the calls of one process tree.
 type Server struct {
 	file   *os.File
@@ -31,6 +34,7 @@ type Server struct {
 func Serve(listener int, user *ports.User, notice func(string)) *Server {
 	_ = unix.SetNonblock(listener, true) // so that Go's poller waits, not a thread
 	s := &Server{file: os.NewFile(uintptr(listener), "seccomp"), user: user, notice: notice, named: map[int]bool{}}
+	s.rescue(listener)
 	go s.serve()
 	return s
 }
@@ -39,6 +43,18 @@ func Serve(listener int, user *ports.User, notice func(string)) *Server {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	s.file.Close()
+}
+
+// rescue ends a call that a dead daemon took and never answered. The kernel
+// does not offer it again, but ids count up, so it lies just past the mark.
+// This matters long after boot too: glibc binds a socket to look up a name.
+func (s *Server) rescue(fd int) {
+	l, mark := listener(fd), s.user.Mark()
+	for ahead := uint64(0); mark != 0 && ahead < 4*markEvery; ahead++ {
+		if l.waiting(mark + ahead) {
+			l.respond(mark+ahead, errContinue)
+		}
+	}
 }
 
 func (s *Server) serve() {
@@ -61,6 +77,9 @@ func (s *Server) drain(fd uintptr) {
 	for !s.closed.Load() && l.pending() {
 		n, err := l.receive()
 		if err == nil {
+			if n.id-s.user.Mark() >= markEvery {
+				s.user.SetMark(n.id)
+			}
 			l.respond(n.id, s.answer(l, &n))
 		} else if !errors.Is(err, unix.ENOENT) { // ENOENT: the caller gave up
 			return

@@ -60,3 +60,20 @@ func (u *User) answer(c Call, otherwise func(request, []*Socket) (*Socket, error
 	}
 	return u.grant(r, s, err)
 }
+
+// Mark returns what SetMark last stored, also under an earlier daemon.
+func (u *User) Mark() uint64 {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	return u.record.Mark
+}
+
+// SetMark notes how far the run's calls have got.
+func (u *User) SetMark(mark uint64) {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	if !u.left {
+		u.record.Mark = mark
+		u.save()
+	}
+}

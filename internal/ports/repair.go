@@ -1,6 +1,7 @@
 package ports
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -80,7 +81,7 @@ func (t *Table) repair(s *Socket) string {
 
 func (s *Socket) listenAgain() error {
 	// A shutdown gives back a port that the kernel chose. Any other is still bound.
-	if err := bindIP(s.FD(), s.Address()); err != nil && !s.Fixed() && err != unix.EINVAL {
+	if err := bindIP(s.FD(), s.Address()); err != nil && !s.Fixed() && !errors.Is(err, unix.EINVAL) {
 		return err
 	}
 	return unix.Listen(s.FD(), backlog)

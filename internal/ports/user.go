@@ -24,6 +24,7 @@ type userRecord struct {
 	App      uint32           `json:"app"`
 	Claims   map[uint64]claim `json:"claims"` // by the socket's inode
 	Draining bool             `json:"draining,omitempty"`
+	Mark     uint64           `json:"mark,omitempty"`
 }
 
 // claim says why a run holds a socket. At least one field is true.
@@ -85,8 +86,9 @@ func (u *User) leave() {
 		return
 	}
 	held := u.held()
-	clear(u.record.Claims)
-	if len(held) > 0 || u.orphan {
+	if len(held) > 0 || u.record.Mark != 0 || u.orphan {
+		clear(u.record.Claims)
+		u.record.Mark = 0
 		u.save()
 	}
 	u.left = true
@@ -155,7 +157,7 @@ func (u *User) Refused() error {
 
 func (u *User) save() {
 	name := userPrefix + strconv.FormatUint(u.run, 10)
-	if len(u.record.Claims) == 0 {
+	if len(u.record.Claims) == 0 && u.record.Mark == 0 {
 		u.table.vault.Delete(name)
 		return
 	}
