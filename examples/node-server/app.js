@@ -2,6 +2,7 @@
 // its port, reload without loss and report its loop delay.
 const http = require('node:http');
 
+const host = process.env.HOST ?? '127.0.0.1';
 const port = process.env.PORT ?? 3000;
 
 const server = http.createServer((request, response) => {
@@ -20,4 +21,4 @@ const server = http.createServer((request, response) => {
   answer();
 });
 
-server.listen(port, '127.0.0.1', () => console.log(`listening on http://127.0.0.1:${port}`));
+server.listen(port, host, () => console.log(`listening on http://${host}:${port}`));

@@ -29,11 +29,12 @@ class Server(ThreadingHTTPServer):
         self.stopping = True
 
 
+host = os.environ.get("HOST", "127.0.0.1")
 port = int(os.environ.get("PORT", 8000))
-with Server(("127.0.0.1", port), Handler) as server:
+with Server((host, port), Handler) as server:
     # Another instance may take a connection first, and accept must not wait then.
     server.socket.settimeout(server.timeout)
     signal.signal(signal.SIGTERM, server.stop)
-    print(f"listening on http://127.0.0.1:{port}")
+    print(f"listening on http://{host}:{port}")
     while not server.stopping:
         server.handle_request()

@@ -7,20 +7,28 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pmgo/pmgo/app"
 )
 
 // ServeScript is the script that stands for pmgo's own static file server.
 const ServeScript = "serve"
+
+// IsFileServer tells that server from a file or an npm package of the same name.
+func IsFileServer(spec *app.Spec) bool {
+	return spec.Script == ServeScript && len(spec.Args) == 0 &&
+		(spec.Env["PM2_SERVE_PORT"] != "" || !isFile(filepath.Join(spec.Cwd, ServeScript)))
+}
 
 // findProgram reads spec.Script as a file, a name on PATH or a command line.
 func (r *resolver) findProgram() error {
 	script, args := r.spec.Script, r.spec.Args
 	path := r.local(script)
 	switch {
+	case IsFileServer(r.spec):
+		return r.runFileServer()
 	case isFile(path):
 		return r.runFile(file{path: path, own: true}, r.spec.Interpreter, args)
-	case script == ServeScript && len(args) == 0:
-		return r.runFileServer()
 	case strings.ContainsAny(script, " \t\n") && !isDir(path):
 		return r.runLine(script, args)
 	}
@@ -53,9 +61,11 @@ func (r *resolver) runFileServer() error {
 		return fmt.Errorf("pmgo's own binary is out of reach: %w", err)
 	}
 	r.Path, r.Script, r.Interpreter, r.Kind = self, self, noInterpreter, Other
-	r.Args = []string{self, "serve", "--foreground"}
+	r.Args = fileServerCommand(self)
 	return nil
 }
+
+func fileServerCommand(pmgo string) []string { return []string{pmgo, "serve", "--foreground"} }
 
 // runLine runs a plain command directly, so that no shell stands between pmgo
 // and the app, and gives anything else to a shell.
@@ -65,11 +75,15 @@ func (r *resolver) runLine(line string, args []string) error {
 	}
 	shell := cmp.Or(r.lookPath("bash"), "/bin/sh")
 	r.Path, r.Script, r.Interpreter, r.Kind = shell, shell, noInterpreter, Wrapper
-	r.Args = []string{shell, "-c", line}
-	if len(args) > 0 {
-		r.Args = append([]string{shell, "-c", strings.TrimSpace(line) + ` "$@"`, shell}, args...)
-	}
+	r.Args = shellCommand(shell, line, args)
 	return nil
+}
+
+func shellCommand(shell, line string, args []string) []string {
+	if len(args) == 0 {
+		return []string{shell, "-c", line}
+	}
+	return append([]string{shell, "-c", strings.TrimSpace(line) + ` "$@"`, shell}, args...)
 }
 
 func (r *resolver) runPlain(plain plainCommand, args []string) error {

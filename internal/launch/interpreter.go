@@ -44,7 +44,7 @@ func (r *resolver) runFile(f file, interpreter string, args []string) error {
 	}
 	binary := strings.HasPrefix(head, "\x7fELF")
 	shebang, shebangArgs := parseShebang(head)
-	usual, usualArgs := r.byExtension(f.path)
+	hasExtension := interpretersFor(f.path) != nil
 	switch {
 	case isNode(name) && (binary || shebang != ""):
 		return r.runNodeCommand(f.path, args)
@@ -52,12 +52,12 @@ func (r *resolver) runFile(f file, interpreter string, args []string) error {
 		return r.interpret(f, interpreter, nil, args)
 	case binary:
 		return r.execute(f, args)
-	case shebang != "" && (f.command || usual == "" || interpreter == noInterpreter):
+	case shebang != "" && (f.command || !hasExtension || interpreter == noInterpreter):
 		return r.interpret(f, shebang, shebangArgs, args)
 	case interpreter == noInterpreter:
 		return r.execute(f, args)
-	case usual != "":
-		return r.interpret(f, usual, usualArgs, args)
+	case hasExtension:
+		return r.interpret(f, r.byExtension(f.path), nil, args)
 	}
 	return fmt.Errorf("script %q has no known extension and no #! line; add one, or name its interpreter with --interpreter", f.path)
 }
@@ -83,14 +83,11 @@ func (r *resolver) interpret(f file, interpreter string, interpreterArgs, args [
 	if err != nil {
 		return err
 	}
-	if slices.Contains(interpreterArgs, stripTypes) && tooOldForTypeScript(path) {
+	options := withFormatOption(path, f.path, slices.Concat(interpreterArgs, r.spec.InterpreterArgs))
+	if slices.Contains(options, stripTypes) && tooOldForTypeScript(path) {
 		return fmt.Errorf("%q needs Bun or Node 22.6 or later; install one, compile the app, or use --interpreter tsx", f.path)
 	}
 	r.Path, r.Script, r.Interpreter = calledAs(path), f.pinned(), interpreter
-	options := slices.Concat(interpreterArgs, r.spec.InterpreterArgs)
-	if filepath.Base(path) == "java" && filepath.Ext(f.path) == ".jar" && !slices.Contains(options, "-jar") {
-		options = append(options, "-jar")
-	}
 	r.Args = slices.Concat([]string{r.Path}, options, []string{r.Script}, args)
 	r.classify(path)
 	if r.Kind == Node && (r.launches(f) || nodeLaunches(options)) {
@@ -149,42 +146,56 @@ func (r *resolver) findInterpreter(name string) (string, error) {
 	return "", fmt.Errorf("interpreter not found: %q is not on PATH; install it, or name another with --interpreter", name)
 }
 
-func (r *resolver) byExtension(path string) (interpreter string, args []string) {
+// interpretersFor lists those that can run a file, the usual one first.
+func interpretersFor(path string) []string {
 	switch cmp.Or(filepath.Ext(path), filepath.Ext(realPath(path))) {
 	case ".js", ".cjs", ".mjs":
-		return "node", nil
+		return []string{"node"}
 	case ".ts", ".cts", ".mts":
-		if r.lookPath("bun") == "" {
-			return "node", []string{stripTypes}
-		}
-		return "bun", nil
+		return []string{"bun", "node"}
 	case ".tsx", ".jsx":
-		return "bun", nil
+		return []string{"bun"}
 	case ".sh":
-		return r.either("bash", "sh"), nil
+		return []string{"bash", "sh"}
 	case ".py":
-		return r.either("python", "python3"), nil
+		return []string{"python", "python3"}
 	case ".rb":
-		return "ruby", nil
+		return []string{"ruby"}
 	case ".php":
-		return "php", nil
+		return []string{"php"}
 	case ".pl":
-		return "perl", nil
+		return []string{"perl"}
 	case ".coffee":
-		return "coffee", nil
+		return []string{"coffee"}
 	case ".ls":
-		return "lsc", nil
+		return []string{"lsc"}
 	case ".jar":
-		return "java", nil
+		return []string{"java"}
 	}
-	return "", nil
+	return nil
 }
 
-func (r *resolver) either(first, second string) string {
-	if r.lookPath(first) != "" {
-		return first
+// byExtension picks the first interpreter for a file that is installed, or else
+// the last.
+func (r *resolver) byExtension(path string) (interpreter string) {
+	for _, interpreter = range interpretersFor(path) {
+		if r.lookPath(interpreter) != "" {
+			break
+		}
 	}
-	return second
+	return interpreter
+}
+
+// withFormatOption adds the option that an interpreter needs to read this kind of file.
+func withFormatOption(interpreter, script string, options []string) []string {
+	name, ext := filepath.Base(interpreter), filepath.Ext(script)
+	switch {
+	case name == "java" && ext == ".jar" && !slices.Contains(options, "-jar"):
+		return append(slices.Clip(options), "-jar")
+	case isNode(name) && slices.Contains([]string{".ts", ".cts", ".mts"}, ext) && !slices.ContainsFunc(options, loadsCode):
+		return append(slices.Clip(options), stripTypes)
+	}
+	return options
 }
 
 // readHead returns as much of a file as the kernel reads to execute it.

@@ -47,6 +47,12 @@ func nodeLaunches(options []string) bool {
 	})
 }
 
+// loadsCode knows the options that bring a TypeScript compiler of the app's own.
+func loadsCode(option string) bool {
+	name, _, _ := strings.Cut(option, "=")
+	return slices.Contains([]string{"-r", "--require", "--import", "--loader", "--experimental-loader", "--experimental-transform-types", stripTypes}, name)
+}
+
 // runNodeCommand treats "node app.js" as the script app.js.
 func (r *resolver) runNodeCommand(node string, args []string) error {
 	r.Path, r.Interpreter = calledAs(node), "node"
@@ -58,7 +64,7 @@ func (r *resolver) runNodeCommand(node string, args []string) error {
 		script := file{path: r.local(args[i]), own: true}
 		if exists(script.path) {
 			r.Script, args[i] = script.pinned(), script.pinned()
-		} else if usual, _ := r.byExtension(script.path); usual == "node" && i == 0 {
+		} else if i == 0 && slices.Contains(interpretersFor(script.path), "node") {
 			return r.missing(script.path)
 		}
 		if r.launches(script) {

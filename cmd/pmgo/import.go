@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/ecosystem"
+	"github.com/pmgo/pmgo/internal/launch"
+	"github.com/pmgo/pmgo/internal/pm2dump"
+	"github.com/pmgo/pmgo/internal/ui"
+)
+
+func newImport(c *cli) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import [DUMP]",
+		Short: "Take over the apps that PM2 has saved",
+		Long: `Take over the apps that PM2 has saved.
+
+It reads dump.pm2 from PM2_HOME or ~/.pm2, shows what it will run, and starts
+it. Stopped apps stay stopped. It changes none of PM2's files.`,
+		Example: "  pm2 save && pmgo import --dry-run\n  pm2 kill && pmgo import\n  pmgo import --print > ecosystem.yaml",
+		Args:    takes(0, 1),
+	}
+	set := cmd.Flags()
+	asYAML := set.Bool("print", false, "print an ecosystem file instead, secrets included")
+	dryRun := set.Bool("dry-run", false, "only show what would run")
+	force := set.BoolP("force", "f", false, "start the apps though PM2 is still running")
+	only := set.StringSlice("only", nil, "import only the apps of these `names`")
+	ch := &change{cli: c, flags: &ecosystem.Flags{}}
+	cmd.RunE = ch.run(func(ctx context.Context, _ []string) (err error) {
+		path := dumpPath(set.Arg(0))
+		specs, err := pm2dump.Read(path, ch.loader)
+		if err != nil {
+			return err
+		}
+		if specs, err = onlyNamed(specs, *only); err != nil {
+			return err
+		}
+		if *asYAML {
+			return ecosystem.WriteYAML(c.stdout, specs)
+		}
+		if err := c.showImport(specs); err != nil || *dryRun {
+			return err
+		}
+		if pid := pm2dump.Daemon(path); pid != 0 && !*force {
+			return fmt.Errorf("cannot import while PM2 is running (pid %d): the apps would run twice; run `pm2 kill` first, or use --force", pid)
+		}
+		return ch.startSpecs(ctx, specs...)
+	})
+	return cmd
+}
+
+// dumpPath takes a dump, PM2's home, or nothing.
+func dumpPath(given string) string {
+	path := cmp.Or(given, os.Getenv("PM2_HOME"), filepath.Join(os.Getenv("HOME"), ".pm2"))
+	if info, err := os.Stat(path); given == "" || err == nil && info.IsDir() {
+		return filepath.Join(path, "dump.pm2")
+	}
+	return path
+}
+
+func onlyNamed(specs []*app.Spec, names []string) ([]*app.Spec, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(specs, func(spec *app.Spec) bool { return spec.Name == name }) {
+			return nil, fmt.Errorf("cannot import %q: PM2 saved no such app; `pmgo import --dry-run` lists those it did", name)
+		}
+	}
+	return slices.DeleteFunc(specs, func(spec *app.Spec) bool { return len(names) > 0 && !slices.Contains(names, spec.Name) }), nil
+}
+
+// showImport also finds the apps whose files have gone since they were saved.
+func (c *cli) showImport(specs []*app.Spec) error {
+	table := ui.Table{Columns: []ui.Column{{Title: "NAME"}, {Title: "COUNT", Right: true}, {Title: "STATE"}, {Title: "FOLDER", Min: 12}, {Title: "RUNS", Min: 20}}}
+	var failures []error
+	for _, spec := range specs {
+		state := ui.Cell{Text: "start", Style: ui.Green}
+		if !spec.Autostart {
+			state = ui.Cell{Text: "stopped"}
+		}
+		if _, err := launch.Resolve(spec); err != nil {
+			failures, state = append(failures, err), ui.Cell{Text: "broken", Style: ui.Alarm}
+		}
+		table.Rows = append(table.Rows, []ui.Cell{
+			{Text: ui.Clean(spec.Name)}, {Text: strconv.Itoa(spec.Instances.Resolve(1))}, state,
+			{Text: ui.Clean(spec.Cwd)}, {Text: ui.Clean(strings.Join(append([]string{spec.Script}, spec.Args...), " "))},
+		})
+	}
+	if !c.silent {
+		fmt.Fprint(c.stdout, table.Render(c.terminal(c.stdout)))
+	}
+	if len(failures) > 0 {
+		failures = append(failures, errors.New("nothing was started; to import the other apps, name them with --only"))
+	}
+	return errors.Join(failures...)
+}
