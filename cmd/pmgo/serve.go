@@ -5,18 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/child"
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/static"
 	pb "github.com/pmgo/pmgo/proto"
@@ -87,22 +85,14 @@ func (ch *change) startSite(ctx context.Context, site *static.Site) error {
 }
 
 func (c *cli) serveSite(ctx context.Context, site *static.Site) error {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGINT)
-	defer stop()
-	listener, err := net.Listen("tcp", site.Address())
+	self := child.New()
+	listener, err := self.Listen("tcp", site.Address())
 	if err != nil {
 		return fmt.Errorf("cannot serve %q: %w", site.Dir, err)
 	}
 	fmt.Fprintf(c.stdout, "serving %s on %s\n", site.Dir, listener.Addr())
-	server := &http.Server{Handler: site, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		return server.Shutdown(context.WithoutCancel(ctx))
-	}
+	self.AddServer(&http.Server{Handler: site, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}, listener)
+	return self.Run(ctx)
 }
 
 // startSpecs adds new apps, and prints the list.
