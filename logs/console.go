@@ -118,7 +118,9 @@ func (c *Console) setFrame(chunk Chunk, wrap bool) {
 	}
 	head := c.frame.head
 	if c.style == KeyValue {
-		head = chunk.Time.AppendFormat(append(head, "timestamp="...), keyValueTime)
+		if head = append(head, "timestamp="...); !chunk.Time.IsZero() {
+			head = chunk.Time.AppendFormat(head, keyValueTime)
+		}
 		head = append(append(head, " app="...), chunk.Name...)
 		head = strconv.AppendInt(append(head, " id="...), int64(chunk.ID), 10)
 		if chunk.Stderr {

@@ -89,7 +89,7 @@ func (c *Collector) withFile(ctx context.Context, path string, do func(*file) er
 		c.mu.Lock()
 		c.pass(&f.turn)
 	case <-ctx.Done():
-		err = ctx.Err()
+		err = context.Cause(ctx)
 		c.mu.Lock()
 	}
 	c.leave(f)

@@ -26,6 +26,7 @@ type Origin struct {
 // A Chunk is text from one origin, as it stands in the log file.
 type Chunk struct {
 	Origin
+	// Time is zero for history.
 	Time time.Time
 	// Text is whole lines. Only if the last is very long or unfinished does it
 	// lack its newline, and then the origin's next chunk goes on with it.
@@ -48,11 +49,11 @@ type Cursor struct {
 
 type followers struct {
 	mu   sync.Mutex
-	list []*Follower
+	list []*follower
 }
 
-// A Follower queues live lines for one reader, and never makes an app wait.
-type Follower struct {
+// A follower queues live lines for one reader, and never makes an app wait.
+type follower struct {
 	all   *followers
 	wants func(Origin) bool
 	ready chan struct{}
@@ -64,22 +65,18 @@ type Follower struct {
 	gaps map[Origin]int
 }
 
-// Follow queues the lines of the origins that wants accepts, from now until
-// Close. Wants is called for each batch, and must not block.
-func (c *Collector) Follow(wants func(Origin) bool) *Follower {
-	all := &c.followers
-	f := &Follower{all: all, wants: wants, ready: make(chan struct{}, 1), gaps: map[Origin]int{}}
+func (all *followers) add(wants func(Origin) bool) *follower {
+	f := &follower{all: all, wants: wants, ready: make(chan struct{}, 1), gaps: map[Origin]int{}}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.list = append(all.list, f)
 	return f
 }
 
-// Close ends the following.
-func (f *Follower) Close() {
+func (f *follower) close() {
 	f.all.mu.Lock()
 	defer f.all.mu.Unlock()
-	f.all.list = slices.DeleteFunc(f.all.list, func(other *Follower) bool { return other == f })
+	f.all.list = slices.DeleteFunc(f.all.list, func(other *follower) bool { return other == f })
 }
 
 // publish hands out a chunk that has just been written to in, which may be nil.
@@ -113,13 +110,13 @@ func (all *followers) publish(chunk Chunk, in *file) {
 	}
 }
 
-func (f *Follower) push(chunk Chunk) {
+func (f *follower) push(chunk Chunk) {
 	delete(f.gaps, chunk.Origin)
 	f.queue = append(f.queue, chunk)
 	f.queued += len(chunk.Text) + chunkCost
 }
 
-func (f *Follower) miss(chunk Chunk) {
+func (f *follower) miss(chunk Chunk) {
 	chunk.Missed, chunk.Text = countLines(chunk.Text), nil
 	if i, ok := f.gaps[chunk.Origin]; ok {
 		chunk.Missed += f.queue[i].Missed
@@ -130,8 +127,7 @@ func (f *Follower) miss(chunk Chunk) {
 	f.gaps[chunk.Origin] = len(f.queue) - 1
 }
 
-// Next waits for chunks. Their text is shared, and must not be changed.
-func (f *Follower) Next(ctx context.Context) ([]Chunk, error) {
+func (f *follower) next(ctx context.Context) ([]Chunk, error) {
 	select {
 	case <-f.ready:
 	case <-ctx.Done():
@@ -147,7 +143,7 @@ func (f *Follower) Next(ctx context.Context) ([]Chunk, error) {
 
 // skip forgets the queued chunks of a file, since history has them. The caller
 // has that file's turn.
-func (f *Follower) skip(path string) {
+func (f *follower) skip(path string) {
 	f.all.mu.Lock()
 	defer f.all.mu.Unlock()
 	f.queue = slices.DeleteFunc(f.queue, func(chunk Chunk) bool {

@@ -32,6 +32,28 @@ func FormatOf(spec *app.Spec) Format {
 	return f
 }
 
+// Dated reports whether each line says when it was written, with the date.
+func (f Format) Dated() bool {
+	layout := ParseLayout(f.Date)
+	_, readable := layout.read(layout.Append(nil, time.Now()))
+	return readable || f.JSON && layout == nil
+}
+
+// stampReader returns a function that tells when a line was written.
+func (f Format) stampReader() func(line []byte) (time.Time, bool) {
+	layout := ParseLayout(f.Date)
+	return func(line []byte) (time.Time, bool) {
+		if f.JSON {
+			_, line, _ = bytes.Cut(line, []byte(stampKey))
+		}
+		if layout != nil {
+			return layout.read(line)
+		}
+		t, err := time.Parse(isoLayout, string(line[:min(len(line), len(isoLayout))]))
+		return t.Add(time.Millisecond - 1), err == nil
+	}
+}
+
 // A frame is what surrounds each line of one batch.
 type frame struct {
 	json bool
@@ -54,7 +76,7 @@ func (f *frame) set(json bool, layout Layout, o Origin, now time.Time) {
 	if layout != nil {
 		f.head = layout.Append(f.head, now)
 		f.end = appendEscaped(f.end, f.head)
-	} else {
+	} else if !now.IsZero() {
 		f.end = now.UTC().AppendFormat(f.end, isoLayout)
 	}
 	f.head = append(f.head[:0], recordHead...)

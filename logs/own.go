@@ -6,11 +6,18 @@ import (
 	"io"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pmgo/pmgo/app"
 )
 
 // OwnName stands for pmgo's own log where an app's name would.
 const OwnName = "pmgo"
+
+// Own describes pmgo's own log, whose lines begin with the local time.
+func Own(path string) Log {
+	return Log{Origin: Origin{ID: -1, Name: OwnName}, Path: path, Format: Format{Date: timeFormat}}
+}
 
 type ownLog struct {
 	collector *Collector
@@ -33,13 +40,25 @@ func (o *ownLog) Write(text []byte) (int, error) {
 	rest := text
 	err := c.withFile(context.Background(), o.file.path, func(f *file) (err error) {
 		now := time.Now()
+		before := f.inode
 		f.refresh()
 		c.makeRoom(f, len(text), o.rotation, now)
+		if f.inode != before {
+			moveStderr(before, f)
+		}
 		rest, err = f.append(text)
-		c.followers.publish(Chunk{Origin: Origin{ID: -1, Name: OwnName}, Time: now, Text: text}, f)
+		c.followers.publish(Chunk{Origin: Own(f.path).Origin, Time: now, Text: text}, f)
 		return err
 	})
 	return len(text) - len(rest), err
+}
+
+// moveStderr makes a crash report land in the new file if it would have in the old.
+func moveStderr(old uint64, to *file) {
+	var st unix.Stat_t
+	if to.out != nil && unix.Fstat(2, &st) == nil && regular(&st) && st.Ino == old {
+		_ = unix.Dup3(int(to.out.Fd()), 2, 0)
+	}
 }
 
 // report tells of a problem in pmgo's own log. It does not wait, as the caller
