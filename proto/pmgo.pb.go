@@ -1719,13 +1719,17 @@ type LogsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// None means every app and pmgo's own log, which "pmgo" names alone.
 	Targets []string `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
-	// Of history, for each file.
-	Lines         uint32 `protobuf:"varint,2,opt,name=lines,proto3" json:"lines,omitempty"`
-	Follow        bool   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
-	OnlyOut       bool   `protobuf:"varint,4,opt,name=only_out,json=onlyOut,proto3" json:"only_out,omitempty"`
-	OnlyErr       bool   `protobuf:"varint,5,opt,name=only_err,json=onlyErr,proto3" json:"only_err,omitempty"`
-	Grep          string `protobuf:"bytes,6,opt,name=grep,proto3" json:"grep,omitempty"`
-	Since         int64  `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
+	// Of history, for each file. The largest value means all.
+	Lines   uint32 `protobuf:"varint,2,opt,name=lines,proto3" json:"lines,omitempty"`
+	Follow  bool   `protobuf:"varint,3,opt,name=follow,proto3" json:"follow,omitempty"`
+	OnlyOut bool   `protobuf:"varint,4,opt,name=only_out,json=onlyOut,proto3" json:"only_out,omitempty"`
+	OnlyErr bool   `protobuf:"varint,5,opt,name=only_err,json=onlyErr,proto3" json:"only_err,omitempty"`
+	// An RE2 pattern.
+	Grep  string `protobuf:"bytes,6,opt,name=grep,proto3" json:"grep,omitempty"`
+	Since int64  `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
+	// Go on from the last cursor that an earlier call gave for each file, in
+	// place of history. A target then need not match anything yet.
+	Resume        []*LogCursor `protobuf:"bytes,8,rep,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1809,6 +1813,74 @@ func (x *LogsRequest) GetSince() int64 {
 	return 0
 }
 
+func (x *LogsRequest) GetResume() []*LogCursor {
+	if x != nil {
+		return x.Resume
+	}
+	return nil
+}
+
+// A place in a log file, which can be found again after a rotation.
+type LogCursor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	TimeNs        int64                  `protobuf:"varint,2,opt,name=time_ns,json=timeNs,proto3" json:"time_ns,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogCursor) Reset() {
+	*x = LogCursor{}
+	mi := &file_pmgo_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogCursor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogCursor) ProtoMessage() {}
+
+func (x *LogCursor) ProtoReflect() protoreflect.Message {
+	mi := &file_pmgo_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogCursor.ProtoReflect.Descriptor instead.
+func (*LogCursor) Descriptor() ([]byte, []int) {
+	return file_pmgo_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *LogCursor) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *LogCursor) GetTimeNs() int64 {
+	if x != nil {
+		return x.TimeNs
+	}
+	return 0
+}
+
+func (x *LogCursor) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 // Lines from one stream of one instance.
 type LogBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1819,17 +1891,24 @@ type LogBatch struct {
 	// Set for history, empty for live lines.
 	Path string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
 	Time int64  `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
-	// Whole lines, each with its newline.
+	// Whole lines, each with its newline. Only a very long or unfinished line
+	// lacks it, and goes on in the stream's next batch. It may be empty.
 	Text []byte `protobuf:"bytes,6,opt,name=text,proto3" json:"text,omitempty"`
 	// Lines left out before these, because the reader was too slow.
-	Missed        uint64 `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	Missed uint64 `protobuf:"varint,7,opt,name=missed,proto3" json:"missed,omitempty"`
+	// Where the file's next lines begin; only when following.
+	Cursor *LogCursor `protobuf:"bytes,8,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	// The lines are JSON records (log_type).
+	Records bool `protobuf:"varint,9,opt,name=records,proto3" json:"records,omitempty"`
+	// Why a file's history is left out.
+	Warning       string `protobuf:"bytes,10,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogBatch) Reset() {
 	*x = LogBatch{}
-	mi := &file_pmgo_proto_msgTypes[23]
+	mi := &file_pmgo_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1841,7 +1920,7 @@ func (x *LogBatch) String() string {
 func (*LogBatch) ProtoMessage() {}
 
 func (x *LogBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_pmgo_proto_msgTypes[23]
+	mi := &file_pmgo_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1854,7 +1933,7 @@ func (x *LogBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogBatch.ProtoReflect.Descriptor instead.
 func (*LogBatch) Descriptor() ([]byte, []int) {
-	return file_pmgo_proto_rawDescGZIP(), []int{23}
+	return file_pmgo_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LogBatch) GetId() int32 {
@@ -1906,6 +1985,27 @@ func (x *LogBatch) GetMissed() uint64 {
 	return 0
 }
 
+func (x *LogBatch) GetCursor() *LogCursor {
+	if x != nil {
+		return x.Cursor
+	}
+	return nil
+}
+
+func (x *LogBatch) GetRecords() bool {
+	if x != nil {
+		return x.Records
+	}
+	return false
+}
+
+func (x *LogBatch) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
+}
+
 type EventsRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Targets []string               `protobuf:"bytes,1,rep,name=targets,proto3" json:"targets,omitempty"`
@@ -1918,7 +2018,7 @@ type EventsRequest struct {
 
 func (x *EventsRequest) Reset() {
 	*x = EventsRequest{}
-	mi := &file_pmgo_proto_msgTypes[24]
+	mi := &file_pmgo_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2030,7 @@ func (x *EventsRequest) String() string {
 func (*EventsRequest) ProtoMessage() {}
 
 func (x *EventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pmgo_proto_msgTypes[24]
+	mi := &file_pmgo_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1943,7 +2043,7 @@ func (x *EventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
 func (*EventsRequest) Descriptor() ([]byte, []int) {
-	return file_pmgo_proto_rawDescGZIP(), []int{24}
+	return file_pmgo_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EventsRequest) GetTargets() []string {
@@ -1989,7 +2089,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_pmgo_proto_msgTypes[25]
+	mi := &file_pmgo_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2101,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_pmgo_proto_msgTypes[25]
+	mi := &file_pmgo_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2114,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_pmgo_proto_rawDescGZIP(), []int{25}
+	return file_pmgo_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Event) GetTime() int64 {
@@ -2228,7 +2328,7 @@ const file_pmgo_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x14\n" +
 	"\x05value\x18\x04 \x01(\tR\x05value\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\xb5\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"\xe1\x01\n" +
 	"\vLogsRequest\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x14\n" +
 	"\x05lines\x18\x02 \x01(\rR\x05lines\x12\x16\n" +
@@ -2236,7 +2336,12 @@ const file_pmgo_proto_rawDesc = "" +
 	"\bonly_out\x18\x04 \x01(\bR\aonlyOut\x12\x19\n" +
 	"\bonly_err\x18\x05 \x01(\bR\aonlyErr\x12\x12\n" +
 	"\x04grep\x18\x06 \x01(\tR\x04grep\x12\x14\n" +
-	"\x05since\x18\a \x01(\x03R\x05since\"\x9a\x01\n" +
+	"\x05since\x18\a \x01(\x03R\x05since\x12*\n" +
+	"\x06resume\x18\b \x03(\v2\x12.pmgo.v1.LogCursorR\x06resume\"P\n" +
+	"\tLogCursor\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
+	"\atime_ns\x18\x02 \x01(\x03R\x06timeNs\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\xfa\x01\n" +
 	"\bLogBatch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -2244,7 +2349,11 @@ const file_pmgo_proto_rawDesc = "" +
 	"\x04path\x18\x04 \x01(\tR\x04path\x12\x12\n" +
 	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04text\x18\x06 \x01(\fR\x04text\x12\x16\n" +
-	"\x06missed\x18\a \x01(\x04R\x06missed\"U\n" +
+	"\x06missed\x18\a \x01(\x04R\x06missed\x12*\n" +
+	"\x06cursor\x18\b \x01(\v2\x12.pmgo.v1.LogCursorR\x06cursor\x12\x18\n" +
+	"\arecords\x18\t \x01(\bR\arecords\x12\x18\n" +
+	"\awarning\x18\n" +
+	" \x01(\tR\awarning\"U\n" +
 	"\rEventsRequest\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\rR\x04last\x12\x16\n" +
@@ -2297,7 +2406,7 @@ func file_pmgo_proto_rawDescGZIP() []byte {
 }
 
 var file_pmgo_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pmgo_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_pmgo_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_pmgo_proto_goTypes = []any{
 	(Progress_Kind)(0),       // 0: pmgo.v1.Progress.Kind
 	(*Empty)(nil),            // 1: pmgo.v1.Empty
@@ -2323,9 +2432,10 @@ var file_pmgo_proto_goTypes = []any{
 	(*TriggerRequest)(nil),   // 21: pmgo.v1.TriggerRequest
 	(*TriggerReply)(nil),     // 22: pmgo.v1.TriggerReply
 	(*LogsRequest)(nil),      // 23: pmgo.v1.LogsRequest
-	(*LogBatch)(nil),         // 24: pmgo.v1.LogBatch
-	(*EventsRequest)(nil),    // 25: pmgo.v1.EventsRequest
-	(*Event)(nil),            // 26: pmgo.v1.Event
+	(*LogCursor)(nil),        // 24: pmgo.v1.LogCursor
+	(*LogBatch)(nil),         // 25: pmgo.v1.LogBatch
+	(*EventsRequest)(nil),    // 26: pmgo.v1.EventsRequest
+	(*Event)(nil),            // 27: pmgo.v1.Event
 }
 var file_pmgo_proto_depIdxs = []int32{
 	7,  // 0: pmgo.v1.Snapshot.instances:type_name -> pmgo.v1.Instance
@@ -2336,56 +2446,58 @@ var file_pmgo_proto_depIdxs = []int32{
 	11, // 5: pmgo.v1.Instance.history:type_name -> pmgo.v1.Sample
 	6,  // 6: pmgo.v1.Change.apps:type_name -> pmgo.v1.App
 	0,  // 7: pmgo.v1.Progress.kind:type_name -> pmgo.v1.Progress.Kind
-	9,  // 8: pmgo.v1.Event.exit:type_name -> pmgo.v1.Exit
-	1,  // 9: pmgo.v1.Daemon.Ping:input_type -> pmgo.v1.Empty
-	4,  // 10: pmgo.v1.Daemon.List:input_type -> pmgo.v1.ListRequest
-	4,  // 11: pmgo.v1.Daemon.Watch:input_type -> pmgo.v1.ListRequest
-	12, // 12: pmgo.v1.Daemon.Start:input_type -> pmgo.v1.Change
-	12, // 13: pmgo.v1.Daemon.Restart:input_type -> pmgo.v1.Change
-	12, // 14: pmgo.v1.Daemon.Reload:input_type -> pmgo.v1.Change
-	12, // 15: pmgo.v1.Daemon.Apply:input_type -> pmgo.v1.Change
-	12, // 16: pmgo.v1.Daemon.Stop:input_type -> pmgo.v1.Change
-	12, // 17: pmgo.v1.Daemon.Delete:input_type -> pmgo.v1.Change
-	13, // 18: pmgo.v1.Daemon.Scale:input_type -> pmgo.v1.ScaleRequest
-	2,  // 19: pmgo.v1.Daemon.Reset:input_type -> pmgo.v1.Targets
-	15, // 20: pmgo.v1.Daemon.Save:input_type -> pmgo.v1.SaveRequest
-	17, // 21: pmgo.v1.Daemon.Resurrect:input_type -> pmgo.v1.ResurrectRequest
-	1,  // 22: pmgo.v1.Daemon.Kill:input_type -> pmgo.v1.Empty
-	18, // 23: pmgo.v1.Daemon.Update:input_type -> pmgo.v1.UpdateRequest
-	19, // 24: pmgo.v1.Daemon.Signal:input_type -> pmgo.v1.SignalRequest
-	20, // 25: pmgo.v1.Daemon.Input:input_type -> pmgo.v1.InputRequest
-	21, // 26: pmgo.v1.Daemon.Trigger:input_type -> pmgo.v1.TriggerRequest
-	23, // 27: pmgo.v1.Daemon.Logs:input_type -> pmgo.v1.LogsRequest
-	2,  // 28: pmgo.v1.Daemon.Flush:input_type -> pmgo.v1.Targets
-	1,  // 29: pmgo.v1.Daemon.ReopenLogs:input_type -> pmgo.v1.Empty
-	25, // 30: pmgo.v1.Daemon.Events:input_type -> pmgo.v1.EventsRequest
-	3,  // 31: pmgo.v1.Daemon.Ping:output_type -> pmgo.v1.Info
-	5,  // 32: pmgo.v1.Daemon.List:output_type -> pmgo.v1.Snapshot
-	5,  // 33: pmgo.v1.Daemon.Watch:output_type -> pmgo.v1.Snapshot
-	14, // 34: pmgo.v1.Daemon.Start:output_type -> pmgo.v1.Progress
-	14, // 35: pmgo.v1.Daemon.Restart:output_type -> pmgo.v1.Progress
-	14, // 36: pmgo.v1.Daemon.Reload:output_type -> pmgo.v1.Progress
-	14, // 37: pmgo.v1.Daemon.Apply:output_type -> pmgo.v1.Progress
-	14, // 38: pmgo.v1.Daemon.Stop:output_type -> pmgo.v1.Progress
-	14, // 39: pmgo.v1.Daemon.Delete:output_type -> pmgo.v1.Progress
-	14, // 40: pmgo.v1.Daemon.Scale:output_type -> pmgo.v1.Progress
-	1,  // 41: pmgo.v1.Daemon.Reset:output_type -> pmgo.v1.Empty
-	16, // 42: pmgo.v1.Daemon.Save:output_type -> pmgo.v1.SaveReply
-	14, // 43: pmgo.v1.Daemon.Resurrect:output_type -> pmgo.v1.Progress
-	14, // 44: pmgo.v1.Daemon.Kill:output_type -> pmgo.v1.Progress
-	1,  // 45: pmgo.v1.Daemon.Update:output_type -> pmgo.v1.Empty
-	1,  // 46: pmgo.v1.Daemon.Signal:output_type -> pmgo.v1.Empty
-	1,  // 47: pmgo.v1.Daemon.Input:output_type -> pmgo.v1.Empty
-	22, // 48: pmgo.v1.Daemon.Trigger:output_type -> pmgo.v1.TriggerReply
-	24, // 49: pmgo.v1.Daemon.Logs:output_type -> pmgo.v1.LogBatch
-	1,  // 50: pmgo.v1.Daemon.Flush:output_type -> pmgo.v1.Empty
-	1,  // 51: pmgo.v1.Daemon.ReopenLogs:output_type -> pmgo.v1.Empty
-	26, // 52: pmgo.v1.Daemon.Events:output_type -> pmgo.v1.Event
-	31, // [31:53] is the sub-list for method output_type
-	9,  // [9:31] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	24, // 8: pmgo.v1.LogsRequest.resume:type_name -> pmgo.v1.LogCursor
+	24, // 9: pmgo.v1.LogBatch.cursor:type_name -> pmgo.v1.LogCursor
+	9,  // 10: pmgo.v1.Event.exit:type_name -> pmgo.v1.Exit
+	1,  // 11: pmgo.v1.Daemon.Ping:input_type -> pmgo.v1.Empty
+	4,  // 12: pmgo.v1.Daemon.List:input_type -> pmgo.v1.ListRequest
+	4,  // 13: pmgo.v1.Daemon.Watch:input_type -> pmgo.v1.ListRequest
+	12, // 14: pmgo.v1.Daemon.Start:input_type -> pmgo.v1.Change
+	12, // 15: pmgo.v1.Daemon.Restart:input_type -> pmgo.v1.Change
+	12, // 16: pmgo.v1.Daemon.Reload:input_type -> pmgo.v1.Change
+	12, // 17: pmgo.v1.Daemon.Apply:input_type -> pmgo.v1.Change
+	12, // 18: pmgo.v1.Daemon.Stop:input_type -> pmgo.v1.Change
+	12, // 19: pmgo.v1.Daemon.Delete:input_type -> pmgo.v1.Change
+	13, // 20: pmgo.v1.Daemon.Scale:input_type -> pmgo.v1.ScaleRequest
+	2,  // 21: pmgo.v1.Daemon.Reset:input_type -> pmgo.v1.Targets
+	15, // 22: pmgo.v1.Daemon.Save:input_type -> pmgo.v1.SaveRequest
+	17, // 23: pmgo.v1.Daemon.Resurrect:input_type -> pmgo.v1.ResurrectRequest
+	1,  // 24: pmgo.v1.Daemon.Kill:input_type -> pmgo.v1.Empty
+	18, // 25: pmgo.v1.Daemon.Update:input_type -> pmgo.v1.UpdateRequest
+	19, // 26: pmgo.v1.Daemon.Signal:input_type -> pmgo.v1.SignalRequest
+	20, // 27: pmgo.v1.Daemon.Input:input_type -> pmgo.v1.InputRequest
+	21, // 28: pmgo.v1.Daemon.Trigger:input_type -> pmgo.v1.TriggerRequest
+	23, // 29: pmgo.v1.Daemon.Logs:input_type -> pmgo.v1.LogsRequest
+	2,  // 30: pmgo.v1.Daemon.Flush:input_type -> pmgo.v1.Targets
+	1,  // 31: pmgo.v1.Daemon.ReopenLogs:input_type -> pmgo.v1.Empty
+	26, // 32: pmgo.v1.Daemon.Events:input_type -> pmgo.v1.EventsRequest
+	3,  // 33: pmgo.v1.Daemon.Ping:output_type -> pmgo.v1.Info
+	5,  // 34: pmgo.v1.Daemon.List:output_type -> pmgo.v1.Snapshot
+	5,  // 35: pmgo.v1.Daemon.Watch:output_type -> pmgo.v1.Snapshot
+	14, // 36: pmgo.v1.Daemon.Start:output_type -> pmgo.v1.Progress
+	14, // 37: pmgo.v1.Daemon.Restart:output_type -> pmgo.v1.Progress
+	14, // 38: pmgo.v1.Daemon.Reload:output_type -> pmgo.v1.Progress
+	14, // 39: pmgo.v1.Daemon.Apply:output_type -> pmgo.v1.Progress
+	14, // 40: pmgo.v1.Daemon.Stop:output_type -> pmgo.v1.Progress
+	14, // 41: pmgo.v1.Daemon.Delete:output_type -> pmgo.v1.Progress
+	14, // 42: pmgo.v1.Daemon.Scale:output_type -> pmgo.v1.Progress
+	1,  // 43: pmgo.v1.Daemon.Reset:output_type -> pmgo.v1.Empty
+	16, // 44: pmgo.v1.Daemon.Save:output_type -> pmgo.v1.SaveReply
+	14, // 45: pmgo.v1.Daemon.Resurrect:output_type -> pmgo.v1.Progress
+	14, // 46: pmgo.v1.Daemon.Kill:output_type -> pmgo.v1.Progress
+	1,  // 47: pmgo.v1.Daemon.Update:output_type -> pmgo.v1.Empty
+	1,  // 48: pmgo.v1.Daemon.Signal:output_type -> pmgo.v1.Empty
+	1,  // 49: pmgo.v1.Daemon.Input:output_type -> pmgo.v1.Empty
+	22, // 50: pmgo.v1.Daemon.Trigger:output_type -> pmgo.v1.TriggerReply
+	25, // 51: pmgo.v1.Daemon.Logs:output_type -> pmgo.v1.LogBatch
+	1,  // 52: pmgo.v1.Daemon.Flush:output_type -> pmgo.v1.Empty
+	1,  // 53: pmgo.v1.Daemon.ReopenLogs:output_type -> pmgo.v1.Empty
+	27, // 54: pmgo.v1.Daemon.Events:output_type -> pmgo.v1.Event
+	33, // [33:55] is the sub-list for method output_type
+	11, // [11:33] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pmgo_proto_init() }
@@ -2399,7 +2511,7 @@ func file_pmgo_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pmgo_proto_rawDesc), len(file_pmgo_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
