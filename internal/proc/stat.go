@@ -1,0 +1,76 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// tick is the unit of times in /proc, the same on every Linux that Go runs on.
+const tick = 10 * time.Millisecond
+
+// Stat is the part of /proc/PID/stat that pmgo uses.
+type Stat struct {
+	State  byte
+	Parent int
+	// ChildrenCPU is what the children that it has waited for used.
+	ChildrenCPU time.Duration
+}
+
+func procPath(pid int, rest string) string { return "/proc/" + strconv.Itoa(pid) + rest }
+
+// ReadStat reads the state of a process.
+func ReadStat(pid int) (Stat, error) { return readStat(procPath(pid, "/stat")) }
+
+func readStat(path string) (Stat, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return Stat{}, err
+	}
+	defer unix.Close(fd)
+	var buf [512]byte
+	n, err := unix.Read(fd, buf[:])
+	if err != nil {
+		return Stat{}, err
+	}
+	// The name before the fields may hold spaces and brackets.
+	fields := bytes.Fields(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n])
+	const state, parent, childrenUser, childrenSystem = 0, 1, 13, 14
+	if len(fields) <= childrenSystem {
+		return Stat{}, fmt.Errorf("cannot read %q: too few fields", path)
+	}
+	number := func(i int) int {
+		n, _ := strconv.Atoi(string(fields[i]))
+		return n
+	}
+	return Stat{
+		State:       fields[state][0],
+		Parent:      number(parent),
+		ChildrenCPU: time.Duration(number(childrenUser)+number(childrenSystem)) * tick,
+	}, nil
+}
+
+// CPUTime is what all threads of a process have used, to the nanosecond. It
+// takes one system call and no file.
+func CPUTime(pid int) time.Duration {
+	const schedulerClock = 2 // as clock_getcpuclockid(3) encodes it
+	var used unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &used)
+	return time.Duration(used.Nano())
+}
+
+// Asleep reports whether no thread of a process wants a core or waits for a
+// disk. A dead process is not asleep.
+func Asleep(pid int) bool {
+	threads := numbersIn(procPath(pid, "/task"))
+	for _, thread := range threads {
+		stat, err := readStat(procPath(pid, "/task/"+strconv.Itoa(thread)+"/stat"))
+		if err != nil || stat.State == 'R' || stat.State == 'D' {
+			return false
+		}
+	}
+	return len(threads) > 0
+}

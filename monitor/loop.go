@@ -1,0 +1,26 @@
+package monitor
+
+import (
+	"time"
+
+	"github.com/pmgo/pmgo/internal/wire"
+)
+
+// beatSlack is how late a beat may be before the loop counts as blocked.
+const beatSlack = 250 * time.Millisecond
+
+// Loop is an event loop's last report, and how long it has been stuck since.
+type Loop struct {
+	wire.Loop
+	Blocked time.Duration
+}
+
+// LoopAt judges a loop by its last beat, since a blocked loop cannot report.
+// The block began at the latest when the next beat was due.
+func LoopAt(now, lastBeat time.Time, report wire.Loop) Loop {
+	loop := Loop{Loop: report}
+	if overdue := now.Sub(lastBeat) - wire.BeatInterval; overdue > beatSlack {
+		loop.Blocked = overdue
+	}
+	return loop
+}
