@@ -28,12 +28,12 @@ func (l *Loop) Adopt(conn net.Conn) *Conn {
 	c.open(c)
 	go c.Writer.pump(nil, c.send)
 	// A connection that nobody reads must still notice that its peer has gone.
-	c.Reader.watch()
+	c.watch()
 	return c
 }
 
 // Dial connects as [net.Dial] does.
-func (l *Loop) Dial(network, address string) *Promise[*Conn] {
+func (l *Loop) Dial(network, address string) Promise[*Conn] {
 	type dialed struct {
 		conn net.Conn
 		keep func() bool

@@ -123,7 +123,7 @@ type Fetched struct {
 
 // Fetch sends a request with client, or with [http.DefaultClient] if that is
 // nil. The promise settles when the headers have arrived.
-func (l *Loop) Fetch(client *http.Client, request *http.Request) *Promise[*Fetched] {
+func (l *Loop) Fetch(client *http.Client, request *http.Request) Promise[*Fetched] {
 	if client == nil {
 		client = http.DefaultClient
 	}

@@ -27,9 +27,8 @@ type Loop struct {
 	closing    queue[func()]
 	posts      []func() // the batch that the poll phase took from the inbox
 
-	rejections  queue[*outcome]
+	rejections  queue[*rejection]
 	onUnhandled func(error)
-	fulfilled   outcome // shared by every fulfilled promise
 
 	refs      int // handles and tasks that keep the loop running
 	resources map[resource]struct{}

@@ -147,7 +147,7 @@ type Output struct{ Stdout, Stderr []byte }
 // Exec runs a program, without a shell, and returns a promise of its output.
 // A failure rejects it with an [*exec.ExitError] that holds Stderr. A program
 // that writes more than [ExecLimit] is killed, with [ErrTooLarge].
-func (l *Loop) Exec(cmd *exec.Cmd) *Promise[Output] {
+func (l *Loop) Exec(cmd *exec.Cmd) Promise[Output] {
 	p, err := l.Spawn(cmd)
 	if err != nil {
 		return Rejected[Output](l, err)
@@ -155,7 +155,7 @@ func (l *Loop) Exec(cmd *exec.Cmd) *Promise[Output] {
 	if p.Stdin != nil {
 		p.Stdin.End()
 	}
-	result := &Promise[Output]{loop: l}
+	result := pending[Output](l)
 	var output Output
 	var readErr error
 	gather := func(r *Reader, into *[]byte) {

@@ -16,123 +16,61 @@ var (
 // [Loop.OnUnhandledRejection]. A panic is not a rejection: it ends the loop.
 //
 // [Then] and [Chain] are functions because a method cannot add a type.
+// A Promise is a small handle: copy it freely. The zero value is not usable.
 type Promise[T any] struct {
-	loop     *Loop
-	outcome  *outcome  // nil while pending
-	reaction microtask // queued when it settles
-	value    T
+	cell *cell[T]
+	link int32
 }
 
-// outcome is apart from Promise so that only a rejection pays for its size.
-type outcome struct {
-	err     error
-	handled bool
-}
+func pending[T any](l *Loop) Promise[T] { return Promise[T]{cell: &cell[T]{loop: l}} }
 
 // NewPromise returns a pending promise and the function that settles it: with
 // the error if that is not nil, else with the value. Only the first call counts.
-func NewPromise[T any](l *Loop) (p *Promise[T], settle func(T, error)) {
-	p = &Promise[T]{loop: l}
+func NewPromise[T any](l *Loop) (p Promise[T], settle func(T, error)) {
+	p = pending[T](l)
 	return p, p.settle
 }
 
 // Resolved returns a promise that is fulfilled with value.
-func Resolved[T any](l *Loop, value T) *Promise[T] {
-	return &Promise[T]{loop: l, outcome: &l.fulfilled, value: value}
+func Resolved[T any](l *Loop, value T) Promise[T] {
+	return Promise[T]{cell: &cell[T]{loop: l, value: value, settled: 1}}
 }
 
 // Rejected returns a promise that is rejected with err.
-func Rejected[T any](l *Loop, err error) *Promise[T] {
+func Rejected[T any](l *Loop, err error) Promise[T] {
 	if err == nil {
 		err = errNilRejection
 	}
-	p := &Promise[T]{loop: l}
+	p := pending[T](l)
 	p.reject(err)
 	return p
 }
 
-func (p *Promise[T]) settle(value T, err error) {
-	if p.outcome != nil {
-		return
-	}
-	l := p.loop
-	if err == nil {
-		p.value, p.outcome = value, &l.fulfilled
-	} else if p.outcome = (&outcome{err: err}); p.reaction == nil {
-		l.rejections.push(p.outcome)
-	}
-	if p.reaction != nil {
-		l.microtasks.push(p.reaction)
-		p.reaction = nil
-	}
-}
+func (p Promise[T]) settle(value T, err error) { p.cell.settle(value, err) }
 
-func (p *Promise[T]) reject(err error) {
+func (p Promise[T]) reject(err error) {
 	var zero T
 	p.settle(zero, err)
 }
 
-func (p *Promise[T]) subscribe(reaction microtask) {
-	switch {
-	case p.outcome != nil:
-		p.outcome.handled = true
-		p.loop.microtasks.push(reaction)
-	case p.reaction == nil:
-		p.reaction = reaction
-	default:
-		group, ok := p.reaction.(*reactions)
-		if !ok {
-			group = &reactions{loop: p.loop, all: []microtask{p.reaction}}
-			p.reaction = group
-		}
-		group.all = append(group.all, reaction)
-	}
-}
-
-// reactions would be neighbours in the microtask queue, so they run as one.
-type reactions struct {
-	loop *Loop
-	all  []microtask
-}
-
-func (r *reactions) run() {
-	for _, reaction := range r.all {
-		if !r.loop.stopped() {
-			reaction.run()
-		}
-	}
-}
-
 // Then returns a promise of what fn makes of p's value. If p is rejected, fn
 // is skipped and the error passed on.
-func Then[T, U any](p *Promise[T], fn func(T) (U, error)) *Promise[U] {
-	link := &thenLink[T, U]{source: p, fn: fn}
-	link.loop = p.loop
-	p.subscribe(link)
-	return &link.Promise
-}
-
-// thenLink is a promise and the reaction that settles it, in one allocation.
-type thenLink[T, U any] struct {
-	Promise[U]
-	source *Promise[T]
-	fn     func(T) (U, error)
-}
-
-func (link *thenLink[T, U]) run() {
-	source, fn := link.source, link.fn
-	link.source, link.fn = nil, nil // or the end of a chain would keep all of it alive
-	if err := source.outcome.err; err != nil {
-		link.reject(err)
-		return
+func Then[T, U any](p Promise[T], fn func(T) (U, error)) Promise[U] {
+	c, sameType := any(p.cell).(*cell[U])
+	if sameType && c.pack != nil && c.reaction == nil {
+		if n := c.pack.length; p.link == n && c.settled <= n && n < packSize {
+			c.pack.steps[n] = any(fn).(func(U) (U, error))
+			c.pack.length++
+			return Promise[U]{c, n + 1}
+		}
 	}
-	link.settle(fn(source.value))
+	return newThenLink(p, fn, sameType)
 }
 
 // Chain is [Then] for a step that is itself asynchronous: the result settles
 // as the promise that fn returns does.
-func Chain[T, U any](p *Promise[T], fn func(T) *Promise[U]) *Promise[U] {
-	next := &Promise[U]{loop: p.loop}
+func Chain[T, U any](p Promise[T], fn func(T) Promise[U]) Promise[U] {
+	next := pending[U](p.cell.loop)
 	p.Done(func(value T, err error) {
 		if err != nil {
 			next.reject(err)
@@ -144,18 +82,18 @@ func Chain[T, U any](p *Promise[T], fn func(T) *Promise[U]) *Promise[U] {
 }
 
 // follow takes two microtasks, as resolving with a promise does in JavaScript.
-func (p *Promise[T]) follow(leader *Promise[T]) {
+func (p Promise[T]) follow(leader Promise[T]) {
 	if leader == p {
 		p.reject(errChainCycle)
 		return
 	}
-	p.loop.QueueMicrotask(func() { leader.Done(p.settle) })
+	p.cell.loop.QueueMicrotask(func() { leader.Done(p.settle) })
 }
 
 // Catch returns a promise of p's value or, if p is rejected, of what fn makes
 // of the error.
-func (p *Promise[T]) Catch(fn func(error) (T, error)) *Promise[T] {
-	next := &Promise[T]{loop: p.loop}
+func (p Promise[T]) Catch(fn func(error) (T, error)) Promise[T] {
+	next := pending[T](p.cell.loop)
 	p.Done(func(value T, err error) {
 		if err != nil {
 			value, err = fn(err)
@@ -167,8 +105,8 @@ func (p *Promise[T]) Catch(fn func(error) (T, error)) *Promise[T] {
 
 // Finally runs fn however p settles, and returns a promise that then settles
 // in the same way.
-func (p *Promise[T]) Finally(fn func()) *Promise[T] {
-	next := &Promise[T]{loop: p.loop}
+func (p Promise[T]) Finally(fn func()) Promise[T] {
+	next := pending[T](p.cell.loop)
 	p.Done(func(T, error) {
 		fn()
 		next.follow(p)
@@ -177,24 +115,24 @@ func (p *Promise[T]) Finally(fn func()) *Promise[T] {
 }
 
 // Done ends a chain: fn gets p's value or its error, which counts as handled.
-func (p *Promise[T]) Done(fn func(T, error)) {
-	p.subscribe(funcTask(func() { fn(p.value, p.outcome.err) }))
+func (p Promise[T]) Done(fn func(T, error)) {
+	p.cell.subscribe(p.link, funcTask(func() { fn(p.cell.result(p.link)) }))
 }
 
 // Wait blocks until p settles, ctx ends or the loop stops ([ErrStopped]). A
 // rejection that comes before Wait is unhandled unless the loop has handled
 // it. Any goroutine may call it but the loop's own.
-func (p *Promise[T]) Wait(ctx context.Context) (T, error) {
-	return await(ctx, p.loop, p.Done)
+func (p Promise[T]) Wait(ctx context.Context) (T, error) {
+	return await(ctx, p.cell.loop, p.Done)
 }
 
 // All returns a promise of every value, in order, or of the first error.
-func All[T any](l *Loop, promises ...*Promise[T]) *Promise[[]T] {
+func All[T any](l *Loop, promises ...Promise[T]) Promise[[]T] {
 	values, missing := make([]T, len(promises)), len(promises)
 	if missing == 0 {
 		return Resolved(l, values)
 	}
-	all := &Promise[[]T]{loop: l}
+	all := pending[[]T](l)
 	for i, p := range promises {
 		p.Done(func(value T, err error) {
 			values[i] = value
@@ -207,7 +145,7 @@ func All[T any](l *Loop, promises ...*Promise[T]) *Promise[[]T] {
 }
 
 // Race returns a promise that settles as the first of promises does.
-func Race[T any](l *Loop, promises ...*Promise[T]) *Promise[T] {
+func Race[T any](l *Loop, promises ...Promise[T]) Promise[T] {
 	first, settle := NewPromise[T](l)
 	for _, p := range promises {
 		p.Done(settle)

@@ -89,8 +89,8 @@ func (r *Reader) Pipe(w *Writer) {
 
 // ReadAll returns a promise of the whole stream. More than limit bytes reject
 // it with [ErrTooLarge]. It takes over OnData and OnEnd.
-func (r *Reader) ReadAll(limit int) *Promise[[]byte] {
-	p := &Promise[[]byte]{loop: r.loop}
+func (r *Reader) ReadAll(limit int) Promise[[]byte] {
+	p := pending[[]byte](r.loop)
 	var all []byte
 	r.OnEnd(func(err error) { p.settle(all, err) })
 	r.OnData(func(chunk []byte) {

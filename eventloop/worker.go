@@ -20,7 +20,7 @@ type Worker[In, Out any] struct {
 	inner    *Loop
 	toWorker *mailbox[In]
 	toParent *mailbox[Out]
-	exited   *Promise[int]
+	exited   Promise[int]
 
 	onOnline func()
 	onError  func(error)
@@ -37,7 +37,7 @@ func NewWorker[Data, In, Out any](l *Loop, data Data, main func(*Loop, *Port[In,
 		inner:    inner,
 		toWorker: newMailbox[In](inner),
 		toParent: newMailbox[Out](l),
-		exited:   &Promise[int]{loop: l},
+		exited:   pending[int](l),
 	}
 	w.open(w)
 	port := &Port[In, Out]{handle: handle{loop: inner}, in: w.toWorker, out: w.toParent}
@@ -92,7 +92,7 @@ func (w *Worker[In, Out]) OnExit(fn func(code int)) { w.onExit = fn }
 // Terminate stops the worker, and returns a promise of its exit code. Go cannot
 // kill a goroutine, so the worker's current callback runs to its end; a long
 // one can watch [Loop.Context].
-func (w *Worker[In, Out]) Terminate() *Promise[int] {
+func (w *Worker[In, Out]) Terminate() Promise[int] {
 	w.abort()
 	w.Ref()
 	return w.exited

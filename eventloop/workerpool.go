@@ -34,7 +34,7 @@ type WorkerPool[In, Out any] struct {
 
 type poolTask[In, Out any] struct {
 	input  In
-	result *Promise[Out]
+	result Promise[Out]
 }
 
 type poolReply[Out any] struct {
@@ -44,7 +44,7 @@ type poolReply[Out any] struct {
 
 type poolWorker[In, Out any] struct {
 	*Worker[In, poolReply[Out]]
-	result *Promise[Out]
+	result Promise[Out]
 }
 
 // NewWorkerPool returns a pool whose workers run work. The context ends when
@@ -61,8 +61,8 @@ func NewWorkerPool[In, Out any](l *Loop, limits PoolLimits, work func(context.Co
 
 // Submit returns a promise of the task's result. It is rejected at once with
 // [ErrQueueFull] or [ErrPoolClosed] if the pool cannot take the task.
-func (p *WorkerPool[In, Out]) Submit(input In) *Promise[Out] {
-	result := &Promise[Out]{loop: p.loop}
+func (p *WorkerPool[In, Out]) Submit(input In) Promise[Out] {
+	result := pending[Out](p.loop)
 	switch {
 	case p.closed:
 		result.reject(ErrPoolClosed)
@@ -112,7 +112,7 @@ func (p *WorkerPool[In, Out]) freeWorker() *poolWorker[In, Out] {
 	w := &poolWorker[In, Out]{Worker: NewWorker(p.loop, p.work, serveTasks[In, Out])}
 	w.OnMessage(func(reply poolReply[Out]) {
 		w.result.settle(reply.value, reply.err)
-		w.result = nil
+		w.result = Promise[Out]{}
 		w.Unref()
 		p.busy--
 		p.idle = append(p.idle, w)
