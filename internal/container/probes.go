@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"github.com/pmgo/pmgo/client"
 	"github.com/pmgo/pmgo/internal/exporter"
 	pb "github.com/pmgo/pmgo/proto"
 )
@@ -17,39 +19,78 @@ import (
 // probeTimeout lets a probe wait out a takeover, but not a hang.
 const probeTimeout = 3 * time.Second
 
-// Probes serves /healthz, /readyz and /metrics. Started tells whether the apps
-// have had their first start.
-func Probes(daemon pb.DaemonClient, started func() bool) http.Handler {
-	probe := func(judge func(*pb.Snapshot) error) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			snapshot, err := look(r.Context(), daemon)
-			if err == nil {
-				err = judge(snapshot)
-			}
-			if err != nil {
-				http.Error(w, status.Convert(err).Message(), http.StatusServiceUnavailable)
-				return
-			}
-			fmt.Fprintln(w, "ok")
-		}
-	}
+// Probes answers for a container from its start to its end. The zero value is
+// one that is starting.
+type Probes struct {
+	daemon            atomic.Pointer[client.Client]
+	started, stopping atomic.Bool
+}
+
+// Attach names the daemon to ask, once one serves.
+func (p *Probes) Attach(daemon *client.Client) { p.daemon.Store(daemon) }
+
+// Started says that the apps have had their first start.
+func (p *Probes) Started() { p.started.Store(true) }
+
+// Stopping says that the apps are to get no more traffic.
+func (p *Probes) Stopping() { p.stopping.Store(true) }
+
+// Handler serves /healthz, /readyz and /metrics.
+func (p *Probes) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(unhealthy))
-	mux.Handle("GET /readyz", probe(func(snapshot *pb.Snapshot) error {
-		if !started() {
-			return errors.New("the apps are starting")
+	mux.Handle("GET /healthz", probe(p.health))
+	mux.Handle("GET /readyz", probe(p.readiness))
+	mux.Handle("GET /metrics", exporter.Source(func(ctx context.Context) (*pb.Snapshot, error) {
+		if daemon := p.daemon.Load(); daemon != nil {
+			return exporter.From(daemon)(ctx)
 		}
-		return unready(snapshot)
+		return nil, nil
 	}))
-	mux.Handle("GET /metrics", exporter.From(daemon))
 	return mux
 }
 
-func look(ctx context.Context, daemon pb.DaemonClient) (*pb.Snapshot, error) {
+// health passes during the start and the stop, which a kill would only cut short.
+func (p *Probes) health(ctx context.Context) error {
+	if p.daemon.Load() == nil || p.stopping.Load() {
+		return nil
+	}
+	return p.ask(ctx, unhealthy)
+}
+
+func (p *Probes) readiness(ctx context.Context) error {
+	switch {
+	case p.stopping.Load():
+		return errors.New("the apps are stopping")
+	case !p.started.Load():
+		return errors.New("the apps are starting")
+	}
+	return p.ask(ctx, unready)
+}
+
+func (p *Probes) ask(ctx context.Context, judge func(*pb.Snapshot) error) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := daemon.Ping(ctx, &pb.Empty{}, grpc.WaitForReady(true)); err != nil {
-		return nil, fmt.Errorf("the supervisor does not answer: %s", status.Convert(err).Message())
+	daemon := p.daemon.Load()
+	var snapshot *pb.Snapshot
+	_, err := daemon.Ping(ctx, &pb.Empty{}, grpc.WaitForReady(true))
+	if err == nil {
+		snapshot, err = daemon.List(ctx, &pb.ListRequest{}, grpc.WaitForReady(true))
 	}
-	return daemon.List(ctx, &pb.ListRequest{})
+	switch {
+	case client.Lost(err) && ctx.Err() == nil:
+		return p.ask(ctx, judge)
+	case err != nil:
+		return fmt.Errorf("the supervisor does not answer: %s", status.Convert(err).Message())
+	}
+	return judge(snapshot)
+}
+
+func probe(check func(context.Context) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := check(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
 }
