@@ -20,6 +20,15 @@ type Source struct {
 	Paths Paths
 }
 
+// Log describes the history of one of the source's streams.
+func (s Source) Log(stderr bool) Log {
+	log := Log{Origin: Origin{ID: s.ID, Name: s.Spec.Name, Stderr: stderr}, Path: s.Paths.history()[0], Format: FormatOf(s.Spec)}
+	if stderr {
+		log.Path = s.Paths.history()[1]
+	}
+	return log
+}
+
 // settings is what a capture needs of its Source. The vault keeps it, so a run
 // is written out even if the next daemon no longer knows of it.
 type settings struct {
@@ -137,7 +146,7 @@ func (c *Collector) add(run uint64, set settings, pipes []int) (*Capture, error)
 		}
 	}
 	k := &Capture{collector: c, run: run, settings: set, layout: ParseLayout(set.Format.Date), done: make(chan struct{})}
-	for i, path := range []string{set.Paths.Out, set.Paths.Err} {
+	for i, path := range set.Paths.history() {
 		s := &k.streams[i]
 		*s = stream{capture: k, id: streamID{Run: run, Stderr: i == 1}, pipe: pipes[i]}
 		if c.isFile(path) {

@@ -46,16 +46,26 @@ func (r *Reader) History(ctx context.Context, log Log, after *Cursor, emit func(
 	var start position
 	if err == nil && after != nil {
 		start = v.find(*after)
+	} else if err == nil && !r.query.Since.IsZero() && !log.Format.Dated() {
+		return v.end, v.undated()
 	} else if err == nil {
 		start, err = v.search(ctx)
 	}
 	for ; err == nil && start.segment <= len(v.archives); start = (position{segment: start.segment + 1}) {
-		err = v.with(start.segment, func(s *segment) error { return v.emit(ctx, s, start.offset, emit) })
+		err = v.with(start.segment, func(s *segment) error { return v.emit(ctx, s, start, emit) })
 	}
 	if err != nil {
 		err = fmt.Errorf("cannot read the log %q: %w", log.Path, cause(err))
 	}
 	return v.end, err
+}
+
+// undated explains why Since cannot be answered, unless there is nothing to miss.
+func (v *view) undated() error {
+	if v.current.size == 0 && len(v.archives) == 0 {
+		return nil
+	}
+	return fmt.Errorf("cannot tell when %q wrote its lines: they have no date; set time: true, or start it with --time", v.log.Name)
 }
 
 func (v *view) open(ctx context.Context) error {
@@ -160,11 +170,15 @@ func (v *view) search(ctx context.Context) (floor position, err error) {
 	return start, err
 }
 
-func (v *view) emit(ctx context.Context, s *segment, from int64, emit func(Chunk) error) (err error) {
+func (v *view) emit(ctx context.Context, s *segment, start position, emit func(Chunk) error) (err error) {
+	from := start.offset
 	if from >= s.size {
 		return nil
 	}
-	chunk := Chunk{Origin: v.log.Origin, Records: v.log.Format.JSON}
+	chunk := Chunk{Origin: v.log.Origin, Records: v.log.Format.JSON, Cursor: v.end}
+	if start.segment < len(v.archives) {
+		chunk.Cursor.Time = v.archives[start.segment].ended.Add(-1)
+	}
 	flush := func() {
 		if len(chunk.Text) > 0 && err == nil {
 			err = emit(chunk)
@@ -181,6 +195,7 @@ func (v *view) emit(ctx context.Context, s *segment, from int64, emit func(Chunk
 		if matched {
 			chunk.Text = append(chunk.Text, p.text...)
 		}
+		chunk.Cursor.Offset = from + p.at + int64(len(p.text))
 		if len(chunk.Text) >= batchSize {
 			flush()
 		}

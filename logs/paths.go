@@ -68,6 +68,14 @@ func (p Paths) Check() error {
 	return nil
 }
 
+// history returns the files from which stdout and stderr are read back.
+func (p Paths) history() [2]string {
+	if nowhere(p.Out) && nowhere(p.Err) {
+		return [2]string{p.Combined, p.Combined}
+	}
+	return [2]string{p.Out, p.Err}
+}
+
 func nowhere(path string) bool { return path == "" || path == os.DevNull }
 
 // ownDescriptor returns 1 or 2 if path names the daemon's stdout or stderr.

@@ -13,6 +13,8 @@ import (
 	pb "github.com/pmgo/pmgo/proto"
 )
 
+const isoTime = "2006-01-02T15:04:05.000Z"
+
 func newEvents(c *cli) *cobra.Command {
 	request := &pb.EventsRequest{}
 	var asJSON bool
@@ -23,12 +25,8 @@ func newEvents(c *cli) *cobra.Command {
 		ValidArgsFunction: c.completeTargets,
 		RunE: withDaemon(c.dial, func(ctx context.Context, daemon *client.Client, targets []string) error {
 			request.Targets = withoutAll(targets)
-			stream, err := daemon.Events(ctx, request)
-			if err != nil {
-				return err
-			}
 			term := c.terminal(c.stdout)
-			return client.Each(stream, func(event *pb.Event) error {
+			return c.readEvents(ctx, daemon, request, func(event *pb.Event) error {
 				if asJSON {
 					return json.NewEncoder(c.stdout).Encode(recordOf(event))
 				}
@@ -60,7 +58,7 @@ type eventRecord struct {
 
 func recordOf(event *pb.Event) eventRecord {
 	record := eventRecord{
-		Time: time.UnixMilli(event.Time).UTC().Format("2006-01-02T15:04:05.000Z"),
+		Time: time.UnixMilli(event.Time).UTC().Format(isoTime),
 		App:  event.App, Pid: event.Pid, Kind: event.Kind, Reason: event.Reason, Text: event.Text,
 		Signal: event.Exit.GetSignal(), Forced: event.Exit.GetForced(),
 	}

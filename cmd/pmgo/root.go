@@ -75,7 +75,12 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		newID(c),
 		newEnv(c),
 	)
-	group("Logs")
+	group("Logs",
+		newLogs(c),
+		newFlush(c),
+		newReloadLogs(c),
+		newAttach(c),
+	)
 	group("Talk to apps",
 		newSendSignal(c),
 		newSend(c),
