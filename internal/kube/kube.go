@@ -96,7 +96,8 @@ func (w *workload) objects() (objects []object, err error) {
 		objects = append(objects, w.object("v1", "Secret", "stringData", data))
 	}
 	if !w.spec.Autorestart {
-		return append(objects, w.job(pod)), nil
+		job, err := w.job(pod)
+		return append(objects, job), err
 	}
 	objects = append(objects, w.deployment(pod))
 	if len(w.ports) == 0 {
@@ -150,31 +151,23 @@ func (w *workload) deployment(pod object) object {
 
 // job stands for an app that runs once, or on a schedule. A Deployment would
 // restart it for ever.
-func (w *workload) job(pod object) object {
+func (w *workload) job(pod object) (object, error) {
 	pod["restartPolicy"] = "Never"
 	count := w.replicas()
 	job := object{
 		"backoffLimit": 0, "completions": count, "parallelism": count,
 		"template": object{"metadata": object{"labels": w.labels()}, "spec": pod},
 	}
-	fields := strings.Fields(string(w.spec.CronRestart))
-	if len(fields) == 0 {
+	if w.spec.CronRestart == "" {
 		job["suspend"] = !w.spec.Autostart
-		return w.object("batch/v1", "Job", "spec", job)
+		return w.object("batch/v1", "Job", "spec", job), nil
 	}
-	cron := object{"concurrencyPolicy": "Replace", "suspend": !w.spec.Autostart, "jobTemplate": object{"spec": job}}
-	if _, zone, ok := strings.Cut(fields[0], "TZ="); ok {
-		cron["timeZone"], fields = zone, fields[1:]
+	schedule, zone, err := w.schedule()
+	cron := object{"schedule": schedule, "concurrencyPolicy": "Replace", "suspend": !w.spec.Autostart, "jobTemplate": object{"spec": job}}
+	if zone != "" {
+		cron["timeZone"] = zone
 	}
-	if len(fields) == 6 {
-		w.warn("cron_restart loses its seconds, which a CronJob does not have")
-		fields = fields[1:]
-	}
-	if len(fields) == 5 && fields[4] == "7" {
-		fields[4] = "0"
-	}
-	cron["schedule"] = strings.Join(fields, " ")
-	return w.object("batch/v1", "CronJob", "spec", cron)
+	return w.object("batch/v1", "CronJob", "spec", cron), err
 }
 
 func (w *workload) service() object {
