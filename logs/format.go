@@ -35,13 +35,20 @@ func FormatOf(spec *app.Spec) Format {
 // Dated reports whether each line says when it was written, with the date.
 func (f Format) Dated() bool {
 	layout := ParseLayout(f.Date)
-	_, readable := layout.read(layout.Append(nil, time.Now()))
-	return readable || f.JSON && layout == nil
+	// A format that lacks a field reads back as another day, or as the morning.
+	sample := time.Date(2020, time.December, 30, 23, 59, 59, 0, time.Local)
+	read, ok := layout.read(layout.Append(nil, sample))
+	return ok && !read.Before(sample) || f.JSON && layout == nil
 }
 
 // stampReader returns a function that tells when a line was written.
 func (f Format) stampReader() func(line []byte) (time.Time, bool) {
 	layout := ParseLayout(f.Date)
+	for i, t := range layout {
+		if f.JSON {
+			layout[i].text = string(appendEscaped(nil, []byte(t.text)))
+		}
+	}
 	return func(line []byte) (time.Time, bool) {
 		if f.JSON {
 			_, line, _ = bytes.Cut(line, []byte(stampKey))

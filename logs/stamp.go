@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // maxLayout bounds a date format, and with it what a line can grow by.
@@ -26,7 +27,8 @@ const fields = "YYYY YY MMMM MMM MM M DD D dddd ddd dd d HH H hh h mm m ss s SSS
 func ParseLayout(format string) Layout {
 	var l Layout
 	for format = format[:min(len(format), maxLayout)]; format != ""; {
-		t, size := token{text: format[:1]}, 1
+		_, size := utf8.DecodeRuneInString(format)
+		t := token{text: format[:size]}
 		if end := strings.IndexByte(format, ']'); format[0] == '[' && end > 0 {
 			t, size = token{text: format[1:end]}, end+1
 		}

@@ -12,6 +12,8 @@ import (
 	pb "github.com/pmgo/pmgo/proto"
 )
 
+const colourCodes = `\x1b\[[0-9;:]*m`
+
 // A logPrinter prints batches, with what it has to say of them on stderr.
 type logPrinter struct {
 	*cli
@@ -29,7 +31,7 @@ func (c *cli) newLogPrinter(style logs.Style) *logPrinter {
 	term := c.terminal(c.stdout)
 	p.console.Colour = term.Color
 	if term.Width > 0 && (style == logs.Labelled || style == logs.KeyValue) {
-		colours := regexp.MustCompile("\x1b\\[[0-9;:]*m")
+		colours := regexp.MustCompile(colourCodes)
 		p.console.Edit = func(line []byte) []byte { return []byte(tame(term, colours, string(line), p.highlight)) }
 	}
 	return p
