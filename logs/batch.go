@@ -186,13 +186,13 @@ func plural(lines uint64) string {
 func (b *batch) write(f *file, w *write, done int64) {
 	j := b.journal
 	lead, body := w.lead.bytes(), j.body()[w.skip:]
-	rest, err := f.append(lead[min(done, w.lead.size):])
+	_, err := f.append(lead[min(done, w.lead.size):])
 	if err == nil && len(lead) > 0 {
 		f.line, f.dropped = openLine{}, 0
 	}
-	body = body[min(max(done-w.lead.size, 0), int64(len(body))):]
-	if rest = body; err == nil {
-		rest, err = f.append(body)
+	rest := body[min(max(done-w.lead.size, 0), int64(len(body))):]
+	if err == nil {
+		rest, err = f.append(rest)
 	}
 	switch {
 	case err != nil:
