@@ -3,6 +3,7 @@ package child
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -84,7 +85,8 @@ func (a *App) Context() context.Context { return a.ctx }
 // until SIGTERM, SIGINT or the end of ctx. It then drains (see [App.OnDrain])
 // and returns nil; a second SIGINT cuts that short. If a server or the loop
 // fails, it drains and returns the error. An app with a loop and no server
-// also ends when its loop has nothing left to do.
+// also ends when its loop has nothing left to do. A loop that stays blocked
+// beyond the drain's time is left behind, with an error.
 func (a *App) Run(ctx context.Context) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
@@ -111,13 +113,29 @@ func (a *App) Run(ctx context.Context) error {
 	case <-signals:
 	case <-ctx.Done():
 	}
-	a.drainForExit(signals)
+	left := a.drainForExit(signals)
 	a.close()
-	background.Wait()
+	if !endsWithin(&background, max(left, blockedAfter)) && a.loop != nil {
+		return fmt.Errorf("cannot stop the event loop: it has been blocked for %v; trace_blocked shows where", a.loop.Stalled().Round(time.Second))
+	}
 	if failed, ok := errors.AsType[runFailure](context.Cause(ctx)); ok {
 		return failed.error
 	}
 	return nil
+}
+
+func endsWithin(work *sync.WaitGroup, limit time.Duration) bool {
+	done := make(chan struct{})
+	go func() {
+		work.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }
 
 // runFailure tells an error that ends Run from the end of the caller's context.

@@ -80,19 +80,20 @@ func (a *App) finishRequests(servers []server, idleGrace time.Duration) {
 	}
 }
 
-func (a *App) drainForExit(signals <-chan os.Signal) {
+// drainForExit returns how much of the drain's time is left.
+func (a *App) drainForExit(signals <-chan os.Signal) time.Duration {
 	d := a.beginDrain(a.drainTimeout, defaultIdleGrace, false)
 	expired := time.After(time.Until(d.deadline))
 	for {
 		select {
 		case <-d.done:
-			return
+			return time.Until(d.deadline)
 		case <-expired:
-			return
+			return 0
 		case signal := <-signals:
 			// SIGTERM often comes twice: to the group, and passed on by a wrapper.
 			if signal == os.Interrupt {
-				return
+				return 0
 			}
 		}
 	}
