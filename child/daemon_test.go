@@ -79,12 +79,9 @@ func (d *daemon) expect(want wire.Type) wire.Message {
 	}
 }
 
-func (d *daemon) awaitBeat(holds func(wire.Message) bool) wire.Message {
+func (d *daemon) awaitBeat(holds func(wire.Message) bool) {
 	d.t.Helper()
-	for {
-		if beat := d.expect(wire.Beat); holds(beat) {
-			return beat
-		}
+	for !holds(d.expect(wire.Beat)) {
 	}
 }
 

@@ -1,7 +1,9 @@
 package eventloop_test
 
 import (
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/pmgo/pmgo/eventloop"
 )
@@ -20,18 +22,36 @@ func BenchmarkImmediate(b *testing.B) {
 	run(b, loop)
 }
 
-func BenchmarkPromiseChain(b *testing.B) {
-	loop := eventloop.New()
-	var chain func(int, error)
-	chain = func(done int, _ error) {
-		if done < b.N {
-			p := eventloop.Resolved(loop, done)
-			for range 1000 {
-				p = eventloop.Then(p, increment)
-			}
-			p.Done(chain)
+func BenchmarkTimers(b *testing.B) {
+	const pending = 100_000
+	var active time.Duration
+	for b.Loop() {
+		loop, began := eventloop.New(), time.Now()
+		for i := range pending {
+			loop.SetTimeout(time.Duration(50+i%50)*ms, func() {})
 		}
+		run(b, loop)
+		active += time.Since(began) - loop.Usage().Idle
 	}
-	chain(0, nil)
-	run(b, loop)
+	b.ReportMetric(float64(active)/float64(b.N*pending), "ns/timer")
+}
+
+func BenchmarkPromiseChain(b *testing.B) {
+	for _, length := range []int{1, 4, 20, 1000} {
+		b.Run(strconv.Itoa(length), func(b *testing.B) {
+			loop := eventloop.New()
+			var chain func(int, error)
+			chain = func(done int, _ error) {
+				if done < b.N {
+					p := eventloop.Resolved(loop, done)
+					for range length {
+						p = eventloop.Then(p, increment)
+					}
+					p.Done(chain)
+				}
+			}
+			chain(0, nil)
+			run(b, loop)
+		})
+	}
 }

@@ -29,6 +29,8 @@ func workloads() []workload {
 		{"immediates, 1 a turn", 100_000, immediates(1), nil},
 		{"timers, 100,000 set and fired", 100_000, timersFired, nil},
 		{"timers, 100,000 set and cleared", 500_000, timersCleared, nil},
+		{"promise chains of 4", 1_000_000, promiseChains(4), nil},
+		{"promise chains of 20", 1_000_000, promiseChains(20), nil},
 		{"promise chains of 1,000", 1_000_000, promiseChains(1000), nil},
 		{"promise chains of 100,000", 1_000_000, promiseChains(100_000), nil},
 		{"worker round trips, 1 in flight", 10_000, workerMessages(1), nil},

@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pmgo/pmgo/internal/testenv"
+)
+
+// goHost has examples/go-server as ./go-server.
+func goHost(t *testing.T) (h *Host, port int) {
+	t.Helper()
+	h = NewHost(t)
+	h.Symlink(Build(t, "./examples/go-server"), "go-server")
+	return h, h.UsePort()
+}
+
+func reportsLoop(in Instance) bool { return in.Loop != nil }
+
+// getInBackground sends the outcome when the request ends.
+func getInBackground(port int, path string) <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := Get(port, path)
+		done <- err
+	}()
+	return done
+}
+
+func TestGoServerOutsidePmgo(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	server := h.Spawn(h.Command("./go-server"))
+	AwaitBody(t, port, strconv.Itoa(server.Pid()))
+	for _, ms := range []string{"-1", "soon", "60001"} {
+		if body, err := Get(port, "/cpu-bound?ms="+ms); err == nil || !strings.Contains(body, "from 0 to 60000") {
+			t.Errorf("ms=%s: got %q, %v", ms, body, err)
+		}
+	}
+	if second := h.Spawn(h.Command("./go-server")).MustExit(1); !strings.Contains(second.Stderr, "address already in use") {
+		t.Errorf("a second server on the port: %s", second)
+	}
+	server.Signal(syscall.SIGTERM)
+	server.MustExit(0)
+}
+
+func TestGoServerSharesItsPort(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	h.MustRun("start", "./go-server", "-i", "max")
+	count := max(len(h.List()), 2)
+	h.MustRun("scale", "go-server", strconv.Itoa(count))
+	traffic := StartLoad(t, Load{Port: port, Clients: 8})
+	for _, in := range h.Await("go-server", count, "report their loop", reportsLoop) {
+		traffic.AwaitBody(strconv.Itoa(in.Pid))
+	}
+	traffic.MustLoseNothing()
+
+	if reply := h.MustRun("trigger", "go-server", "reset").Stdout; len(regexp.MustCompile(`=[1-9]\d*\n`).FindAllString(reply, -1)) != count {
+		t.Errorf("want a count of requests from each of %d workers, got:\n%s", count, reply)
+	}
+	testenv.Eventually(t, "describe shows the app's metric", func() bool {
+		return strings.Contains(h.MustRun("describe", "go-server").Stdout, "requests")
+	})
+}
+
+func TestGoOnlyWorkOnTheLoopDelaysIt(t *testing.T) {
+	t.Parallel()
+	const work = 2 * time.Second
+	for route, blocks := range map[string]bool{"io-bound": false, "offloaded": false, "cpu-bound": true} {
+		t.Run(route, func(t *testing.T) {
+			t.Parallel()
+			h, port := goHost(t)
+			h.MustRun("start", "./go-server", "-i", "1")
+			others := StartLoad(t, Load{Port: port, Clients: 1, KeepAlive: true})
+			began := time.Now()
+			MustGet(t, port, fmt.Sprintf("/%s?ms=%d", route, work.Milliseconds()))
+			if took := time.Since(began); took < work {
+				t.Errorf("the work took only %v", took)
+			}
+			others.Await(2)
+			slowest := others.MustLoseNothing().Slowest
+
+			// A count of zero marks a report that was made after the work.
+			h.MustRun("trigger", "go-server", "reset")
+			loop := h.Await("go-server", 1, "has reported since", func(in Instance) bool {
+				return reportsLoop(in) && strings.Contains(in.Field("axm_monitor"), "value:0")
+			})[0].Loop
+			t.Logf("the slowest other request took %v; loop: %+v", slowest, *loop)
+			delay := time.Duration(loop.Max * float64(time.Millisecond))
+			if blocks && (delay < work*99/100 || slowest < work/2) || !blocks && max(delay, slowest) > work/2 {
+				t.Errorf("want blocking to be %v", blocks)
+			}
+		})
+	}
+}
+
+func TestGoBlockedWorkerIsSeenTracedAndAvoided(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	h.Write("ecosystem.yaml", "apps:\n  - {name: go-server, script: ./go-server, instances: 2, trace_blocked: true, merge_logs: true}\n")
+	h.MustRun("start", "ecosystem.yaml")
+	h.Await("go-server", 2, "report their loop", reportsLoop)
+
+	began, blocking := time.Now(), getInBackground(port, "/cpu-bound?ms=4000")
+	var blocked int
+	testenv.Eventually(t, "a worker shows as blocked", func() bool {
+		list := h.List()
+		i := slices.IndexFunc(list, func(in Instance) bool { return reportsLoop(in) && in.Loop.Blocked > 0 })
+		if i >= 0 {
+			blocked = list[i].Pid
+		}
+		return i >= 0
+	})
+	t.Logf("the block showed after %v", time.Since(began))
+	for range 20 {
+		if body := MustGet(t, port, "/"); strings.TrimSpace(body) == strconv.Itoa(blocked) && time.Since(began) < 4*time.Second+time.Second/2 {
+			t.Error("a new connection waited for the blocked worker")
+		}
+	}
+	h.Check(<-blocking)
+
+	log := h.AwaitText(h.Home.Logs()+"/go-server-error.log", "eventloop.(*Loop).Run")
+	frame := regexp.MustCompile(`main\.compute\(.*\n\s*(\S+main\.go):(\d+)`).FindStringSubmatch(log)
+	if frame == nil || strings.Count(log, "pmgo: event loop blocked for over 1s") != 1 {
+		t.Fatalf("want one trace through main.compute in:\n%s", log)
+	}
+	source, err := os.ReadFile(Repo("examples", "go-server", "main.go"))
+	h.Check(err)
+	number, _ := strconv.Atoi(frame[2])
+	if line := strings.Split(string(source), "\n")[number-1]; !strings.Contains(line, "Sum256") && !strings.Contains(line, "hashes++") {
+		t.Errorf("the trace names line %d, which is %q", number, line)
+	}
+}
+
+func TestGoReloadsLoseNothing(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	h.MustRun("start", "./go-server", "-i", "max")
+	loads := []*Traffic{
+		StartLoad(t, Load{Port: port, KeepAlive: true, Clients: 8}),
+		StartLoad(t, Load{Port: port, KeepAlive: true, Path: "/io-bound?ms=50"}),
+		StartLoad(t, Load{Port: port}),
+	}
+	reloads := testenv.Size(3, 20)
+	for range reloads {
+		old := h.Pids()
+		h.MustRun("reload", "go-server")
+		h.AwaitGone(old...)
+	}
+	for _, load := range loads {
+		tally := load.MustLoseNothing()
+		t.Logf("%d reloads: %d requests answered by %d workers, %d lost", reloads, tally.OK, len(tally.Bodies), tally.Failed)
+		if len(tally.Bodies) < reloads {
+			t.Errorf("only %d workers answered", len(tally.Bodies))
+		}
+	}
+}
+
+func TestGoServerOutlastsTheDaemon(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	h.MustRun("start", "./go-server", "-i", "2")
+	traffic, pids := StartLoad(t, Load{Port: port, KeepAlive: true}), h.Pids()
+	daemon := h.DaemonPid()
+	h.Kill(daemon, syscall.SIGKILL)
+	h.AwaitGone(daemon)
+	h.Info()
+	h.Await("go-server", 2, "report to the new daemon", func(in Instance) bool { return reportsLoop(in) && slices.Contains(pids, in.Pid) })
+	h.MustRun("reload", "go-server")
+	h.AwaitGone(pids...)
+	traffic.MustLoseNothing()
+}
