@@ -74,12 +74,12 @@ func (s sandbox) spec(settings string) *app.Spec {
 	return spec
 }
 
-func (s sandbox) resolve(settings string) (*app.Spec, *Program) {
+func (s sandbox) resolve(settings string) *Program {
 	s.Helper()
 	spec := s.spec(settings)
 	program, err := Resolve(spec)
 	s.check(err)
-	return spec, program
+	return program
 }
 
 func (s sandbox) command(p *Program) string {
@@ -153,7 +153,7 @@ func TestCommand(t *testing.T) {
 		{`"script": "npm start --prefix x"`, nil, "wrapper: node|npm|start|--prefix|x"},
 	} {
 		s := newSandbox(t, c.files)
-		if _, program := s.resolve(c.settings); s.command(program) != c.want || !program.Exists() {
+		if program := s.resolve(c.settings); s.command(program) != c.want || !program.Exists() {
 			t.Errorf("%s with %q\n got %s\nwant %s", c.settings, c.files, s.command(program), c.want)
 		}
 	}
@@ -205,7 +205,7 @@ func TestMode(t *testing.T) {
 		`"script": "sleep", "instances": "max"`:                   true,
 		`"script": "sleep", "exec_mode": "cluster"`:               true,
 	} {
-		if _, program := s.resolve(settings); program.Cluster != cluster {
+		if program := s.resolve(settings); program.Cluster != cluster {
 			t.Errorf("%s: cluster is %v", settings, program.Cluster)
 		}
 	}
@@ -216,9 +216,9 @@ func TestProgramKeepsItsRelease(t *testing.T) {
 	s := newSandbox(t, files{"1/a.js": "", "1/package.json": `{"version": "1.0.0"}`, "2/a.js": "", "current": "->1"})
 	for _, settings := range []string{`"script": "a.js", "cwd": "ROOT/app/current"`, `"script": "current/a.js"`, `"script": "node current/a.js"`} {
 		s.write("current", "->1")
-		_, before := s.resolve(settings)
+		before := s.resolve(settings)
 		s.write("current", "->2")
-		_, after := s.resolve(settings)
+		after := s.resolve(settings)
 		if s.command(before) != "node: node|./1/a.js" || s.command(after) != "node: node|./2/a.js" || before.Version != "1.0.0" {
 			t.Errorf("%s: %+v, then %+v", settings, before, after)
 		}
@@ -316,7 +316,7 @@ func TestUser(t *testing.T) {
 		`"user": "54321"`:             {Uid: 54321, Gid: 54321, Groups: []uint32{54321}},
 		`"user": "daemon", "gid":"7"`: {Uid: 1, Gid: 7, Groups: []uint32{7, 1}},
 	} {
-		if _, program := s.resolve(`"script": "app.js", ` + settings); !reflect.DeepEqual(program.Credential, want) {
+		if program := s.resolve(`"script": "app.js", ` + settings); !reflect.DeepEqual(program.Credential, want) {
 			t.Errorf("%s: got %+v, want %+v", settings, program.Credential, want)
 		}
 	}

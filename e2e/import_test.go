@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestImportARealPM2Save(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	h.NeedPackages("pm2")
+	web, npm, site := FreePort(t), FreePort(t), FreePort(t)
+	h.Write("app.js", NodeServer("one"))
+	h.Write("package.json", `{"scripts": {"start": "node app.js"}}`)
+	h.Write("job.sh", `echo "job $SLOT $1 $FROM_SHELL $FROM_FILE"; exec sleep 1000`)
+	h.Write("site/index.html", "site")
+	h.Write("apps.config.js", fmt.Sprintf(`module.exports = { apps: [
+  { name: 'web', script: 'app.js', instances: 2, env: { PORT: %d }, max_memory_restart: '500M' },
+  { name: 'npm', script: 'npm', args: 'start', env: { PORT: %d } },
+  { name: 'job', script: 'job.sh', args: ['a b'], instances: 2, increment_var: 'SLOT', env: { SLOT: 5, FROM_FILE: 'file' }, out_file: 'job.log', merge_logs: true },
+  { name: 'line', script: 'sleep 1000 && true', autostart: false },
+  { name: 'site', script: 'serve', env: { PM2_SERVE_PATH: 'site', PM2_SERVE_PORT: %d, PM2_SERVE_HOST: '127.0.0.1' } },
+] };`, web, npm, site))
+
+	pm2Home := filepath.Join(h.Getenv("HOME"), ".pm2")
+	h.Write(filepath.Join(pm2Home, "touch"), "") // PM2 then skips its first-run look for a newer version
+	pm2 := func(args ...string) {
+		h.Spawn(h.With("FROM_SHELL=shell", "PM2_DISCRETE_MODE=true", "PM2_DISABLE_VERSION_CHECK=true").Command("pm2", args...)).MustExit(0)
+	}
+	h.MustFail("run `pm2 save` first", "import")
+	pm2("start", "apps.config.js")
+	pm2("save")
+	h.MustFail("pm2 kill", "import")
+	pm2("kill")
+	h.AwaitGone(h.Processes()...)
+	h.Write("job.log", "")
+
+	files := func() map[string]string {
+		texts := map[string]string{}
+		for _, pattern := range []string{"*", "*/*"} {
+			paths, _ := filepath.Glob(filepath.Join(pm2Home, pattern))
+			for _, path := range paths {
+				texts[path] = h.Read(path)
+			}
+		}
+		return texts
+	}
+	check := func() {
+		t.Helper()
+		for port, want := range map[int]string{web: "one ", npm: "one ", site: "site"} {
+			if body := MustGet(t, port, "/"); !strings.HasPrefix(body, want) {
+				t.Errorf("got %q, want %q", body, want)
+			}
+		}
+		h.AwaitText("job.log", "job 5 a b shell file\n")
+		h.AwaitText("job.log", "job 6 a b shell file\n")
+		if list := h.List("web"); len(list) != 2 || list[0].Field("max_memory_restart") != "524288000" || h.App("line").Status() != "stopped" {
+			t.Errorf("got %+v", h.List())
+		}
+	}
+	before := files()
+	if plan := h.MustRun("import").Stdout; !strings.Contains(plan, "sleep 1000 && true") {
+		t.Errorf("it does not show what it runs:\n%s", plan)
+	}
+	check()
+
+	h.MustRun("delete", "all")
+	h.Write("job.log", "")
+	h.MustRun("start", h.Write("printed.yaml", h.MustRun("import", "--print").Stdout))
+	check()
+	h.MustFail("no such app", "import", "--only", "typo")
+	if !maps.Equal(before, files()) {
+		t.Error("PM2's files have changed")
+	}
+}
