@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pmgo/pmgo/internal/testenv"
 	pb "github.com/pmgo/pmgo/proto"
 )
 
@@ -56,11 +57,7 @@ func TestWrite(t *testing.T) {
 }
 
 func TestPromtoolAccepts(t *testing.T) {
-	promtool, err := exec.LookPath("promtool")
-	if err != nil {
-		t.Skip("needs promtool on PATH")
-	}
-	check := exec.Command(promtool, "check", "metrics")
+	check := exec.Command(testenv.Need(t, "promtool"), "check", "metrics")
 	check.Stdin = strings.NewReader(metricsText(t))
 	if output, err := check.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
