@@ -6,13 +6,11 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pmgo/pmgo/e2e"
 	"github.com/pmgo/pmgo/internal/proc"
 )
 
@@ -22,7 +20,7 @@ const scratchVar = "PMGO_BENCH_SCRATCH"
 // guard runs the benchmark as its child, and is init to whatever that starts:
 // daemons that detach stay its descendants. However the child ends, or on a
 // signal, it kills them all and removes their files.
-func guard() (code int, err error) {
+func guard(o options) (code int, err error) {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -33,14 +31,18 @@ func guard() (code int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(dir)
-	child, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
+	// Installing needs the network, which the child lacks.
+	b := &bench{options: o, dir: dir}
+	if err := b.prepare(); err != nil {
+		return 0, err
+	}
+	child, err := syscall.ForkExec("/proc/self/exe", append(os.Args, "-pmgo", b.pmgo, "-pm2", b.pm2), &syscall.ProcAttr{
 		Env:   append(os.Environ(), scratchVar+"="+dir),
 		Files: []uintptr{0, 1, 2},
-		// In a session of its own, it leaves Ctrl-C to the guard.
-		Sys: &syscall.SysProcAttr{Setsid: true},
+		Sys:   isolated(),
 	})
 	if err != nil {
-		return 0, fmt.Errorf("cannot start the benchmark: %w", err)
+		return 0, fmt.Errorf("cannot start the benchmark in a network namespace: %w; run it as root", err)
 	}
 	defer killBelow(os.Getpid())
 	ended := make(chan syscall.WaitStatus, 1)
@@ -98,25 +100,4 @@ func killBelow(root int) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-}
-
-// pss is the memory of some processes in MB, with each shared page divided
-// among all that map it.
-func pss(pids ...int) (megabytes float64) {
-	for _, pid := range pids {
-		_, rest, _ := strings.Cut(e2e.Proc(pid, "smaps_rollup"), "\nPss:")
-		var kilobytes float64
-		_, _ = fmt.Sscan(rest, &kilobytes)
-		megabytes += kilobytes * 1024 / 1e6
-	}
-	return megabytes
-}
-
-// cpuTime includes helpers that have come and gone.
-func cpuTime(pids ...int) (used time.Duration) {
-	for _, pid := range pids {
-		stat, _ := proc.ReadStat(pid)
-		used += proc.CPUTime(pid) + stat.ChildrenCPU
-	}
-	return used
 }

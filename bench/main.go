@@ -60,7 +60,7 @@ func main() {
 	case err != nil:
 	case dir == "":
 		var code int
-		if code, err = guard(); err == nil {
+		if code, err = guard(o); err == nil {
 			os.Exit(code)
 		}
 	default:
@@ -102,7 +102,16 @@ func parse(args []string) (o options, err error) {
 		return o, err
 	}
 	o.peers, err = choose("peer", *peerNames, peers, func(p *peer) []string { return []string{strings.ToLower(p.name)} })
-	return o, err
+	if err != nil {
+		return o, err
+	}
+	o.peers = slices.DeleteFunc(o.peers, func(p *peer) bool {
+		return !slices.ContainsFunc(o.works, func(w work) bool { return w.suits(p) })
+	})
+	if len(o.peers) == 0 {
+		return o, errors.New("none of these peers can do that work; see -help")
+	}
+	return o, nil
 }
 
 func parseSizes(list string) (sizes []int, err error) {
@@ -131,10 +140,10 @@ func choose[T any](kind, list string, items []T, namesOf func(T) []string) ([]T,
 }
 
 func run(o options, dir string, out io.Writer) error {
-	b, err := prepare(o, dir)
-	if err != nil {
+	if err := confine(); err != nil {
 		return err
 	}
+	b := &bench{options: o, dir: dir}
 	for _, w := range o.works {
 		began := time.Now()
 		b.perform(w)

@@ -62,7 +62,7 @@ func newConnections(s *site) {
 }
 
 func keepAlive(s *site) {
-	s.throughput(row{table: nodeApps, title: "Keep-alive requests a second, 2 workers", unit: thousands, target: overPM2(1)}, "keep-alive")
+	s.throughput(row{table: further, title: "Keep-alive requests a second, 2 workers", unit: thousands, target: overPM2(1)}, "keep-alive")
 }
 
 func reloads(s *site) {
@@ -92,7 +92,7 @@ func blockedWorker(s *site) {
 	if tally.Failed > 0 {
 		s.Fatalf("requests failed beside the blocked worker: %v", tally.Causes)
 	}
-	s.record(row{table: nodeApps, title: "Longest wait of a new connection, 1 worker of 2 blocked for 2 s", unit: worstMillis, target: atMost(150)}, ms(tally.Slowest))
+	s.record(row{table: further, title: "Longest wait of a new connection, 1 worker of 2 blocked for 2 s", unit: worstMillis, target: atMost(150)}, ms(tally.Slowest))
 }
 
 // agentCost looks for a difference smaller than the machine's own drift. So a
@@ -122,8 +122,8 @@ func agentCost(s *site) {
 			cost[i] = (cpuTime(pids[i]) - before[i]).Seconds() / requests
 		}
 	}
-	s.record(row{table: nodeApps, title: "Throughput that the agent costs", unit: percent, target: atMost(1)}, 100*(1-cost[0]/cost[1]))
-	s.record(row{table: nodeApps, title: "Memory that the agent costs", unit: megabytes, target: atMost(3)}, memory[1]-memory[0])
+	s.record(row{table: further, title: "Throughput that the agent costs", unit: percent, target: atMost(1)}, 100*(1-cost[0]/cost[1]))
+	s.record(row{table: further, title: "Memory that the agent costs", unit: megabytes, target: atMost(3)}, memory[1]-memory[0])
 }
 
 // pinToOneCore moves a main thread to the first core that the benchmark may use.

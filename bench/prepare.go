@@ -10,14 +10,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 )
 
-const (
-	pm2Package = "pm2@7.0.4"
-	// softFileLimit is what most shells give, and so what every supervisor gets here.
-	softFileLimit = 1024
-)
+const pm2Package = "pm2@7.0.4"
 
 //go:embed apps
 var appSources embed.FS
@@ -33,47 +28,34 @@ type bench struct {
 func (b *bench) probe() string  { return filepath.Join(b.dir, "apps", "probe") }
 func (b *bench) server() string { return filepath.Join(b.dir, "apps", "server.js") }
 
-// prepare finds, builds or installs all that the chosen works need.
-func prepare(o options, dir string) (*bench, error) {
-	b := &bench{options: o, dir: dir}
+// prepare finds, builds or installs all that the chosen works need, and sets
+// the paths of pmgo and PM2.
+func (b *bench) prepare() error {
 	needs := []string{"cc"}
-	var used []*peer
-	for _, w := range o.works {
-		for _, p := range b.peersOf(w) {
-			used = append(used, p)
-			needs = slices.Concat(needs, w.needs, p.needs)
-		}
+	for _, w := range b.works {
+		needs = append(needs, w.needs...)
 	}
-	if len(used) == 0 {
-		return nil, fmt.Errorf("none of these peers can do that work; see -help")
+	for _, p := range b.peers {
+		needs = append(needs, p.needs...)
 	}
-	b.peers = slices.DeleteFunc(slices.Clone(o.peers), func(p *peer) bool { return !slices.Contains(used, p) })
 	for _, program := range needs {
 		if _, err := exec.LookPath(program); err != nil {
-			return nil, fmt.Errorf("cannot find %q; on Debian, run `apt-get install gcc nodejs npm runit supervisor wrk`", program)
+			return fmt.Errorf("cannot find %q; on Debian, run `apt-get install gcc nodejs npm runit supervisor wrk`", program)
 		}
 	}
-	if err := os.CopyFS(dir, appSources); err != nil {
-		return nil, err
+	if err := os.CopyFS(b.dir, appSources); err != nil {
+		return err
 	}
 	_, err := output("cc", "-O2", "-static", "-o", b.probe(), b.probe()+".c")
-	if err == nil && slices.Contains(used, pmgo) {
-		err = provide(&b.pmgo, filepath.Join(dir, "pmgo"),
-			"env", "CGO_ENABLED=0", "go", "build", "-ldflags=-s -w", "-o", dir, "github.com/pmgo/pmgo/cmd/pmgo")
+	if err == nil && slices.Contains(b.peers, pmgo) {
+		err = provide(&b.pmgo, filepath.Join(b.dir, "pmgo"),
+			"env", "CGO_ENABLED=0", "go", "build", "-ldflags=-s -w", "-o", b.dir, "github.com/pmgo/pmgo/cmd/pmgo")
 	}
-	if err == nil && slices.Contains(used, pm2) {
-		err = provide(&b.pm2, filepath.Join(dir, "node_modules", ".bin", "pm2"),
-			"npm", "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund", pm2Package)
+	if err == nil && slices.Contains(b.peers, pm2) {
+		err = provide(&b.pm2, filepath.Join(b.dir, "node_modules", ".bin", "pm2"),
+			"npm", "install", "--prefix", b.dir, "--ignore-scripts", "--no-audit", "--no-fund", pm2Package)
 	}
-	if err != nil {
-		return nil, err
-	}
-	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
-		return nil, err
-	}
-	limit.Cur = softFileLimit
-	return b, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return err
 }
 
 // provide makes the path of a program absolute. If it is empty, it runs the

@@ -32,6 +32,7 @@ var (
 	megabytes   = unit{suffix: " MB"}
 	cpuRate     = unit{suffix: " ms/s"}
 	percent     = unit{suffix: "%", spread: true}
+	ofACore     = unit{suffix: "% of a core"}
 	losses      = unit{worst: true}
 	count       = unit{moreIsBetter: true}
 	thousands   = unit{suffix: " k", moreIsBetter: true}

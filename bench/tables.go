@@ -16,7 +16,7 @@ type table struct {
 
 var (
 	headline  = &table{title: "Side by side"}
-	nodeApps  = &table{title: "Node apps"}
+	further   = &table{title: "Node apps, and the dashboard"}
 	oneApp    = &table{title: "Verbs that read, or change one app", wide: true}
 	allApps   = &table{title: "Verbs on every app", wide: true}
 	grpcCalls = &table{title: "gRPC calls", wide: true}
@@ -27,7 +27,7 @@ var (
 const growthSlack = 1.25
 
 func (r *results) print(out io.Writer) {
-	for _, t := range []*table{headline, nodeApps, oneApp, allApps, grpcCalls, bigLog} {
+	for _, t := range []*table{headline, further, oneApp, allApps, grpcCalls, bigLog} {
 		rows := slices.DeleteFunc(slices.Clone(r.rows), func(of row) bool { return of.table != t })
 		if len(rows) == 0 {
 			continue

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,9 +56,19 @@ func (f fleet) do(v verb) time.Duration {
 func (f fleet) cycle(t *table, verbs ...verb) {
 	f.again(func() {
 		for _, v := range verbs {
-			f.record(f.row(t, "`"+v.line+"`"), ms(f.do(v)))
+			f.time(f.row(t, "`"+v.line+"`"), func() time.Duration { return f.do(v) })
 		}
 	})
+}
+
+// time records how long a job takes. One that outlasts the patience is shown
+// as such, and ends the round, as it leaves the apps in an unknown state.
+func (f fleet) time(r row, job func() time.Duration) {
+	err := attempt(func() { f.record(r, ms(job())) })
+	if errors.Is(err, errTooSlow) {
+		f.results.add(r, f.peer.name, sample{value: ms(f.patience), cutShort: true})
+	}
+	f.check(err)
 }
 
 // timeVerbs times the verbs that read, or that change one app among many.
@@ -118,12 +127,12 @@ func timeFleet(f fleet) {
 		update.starts = all
 	}
 
-	f.record(f.row(allApps, "`"+startJSON.line+"`, no daemon"), ms(f.do(startJSON)))
+	f.time(f.row(allApps, "`"+startJSON.line+"`, no daemon"), func() time.Duration { return f.do(startJSON) })
 	f.record(row{table: allApps, title: "Apps running, under a soft limit of 1,024 descriptors", size: all, unit: count}, float64(f.running()))
 	time.Sleep(f.settle / 5)
 	f.record(row{table: allApps, title: "Memory", size: all, unit: megabytes}, pss(f.supervisorPids()...))
 	f.run(f.verb("save")...)
-	f.record(f.row(allApps, "Restoring at boot"), ms(f.boot()))
+	f.time(f.row(allApps, "Restoring at boot"), f.boot)
 
 	for _, verbs := range [][]verb{
 		{{line: "restart all", starts: all}},
@@ -132,23 +141,8 @@ func timeFleet(f fleet) {
 		{{line: "delete all", adds: -all}, {line: "start ecosystem.config.js", starts: all, adds: all}},
 		{{line: "kill", adds: -all}, {line: "resurrect", starts: all, adds: all}},
 	} {
-		f.again(func() {
-			for _, v := range verbs {
-				f.doOrGiveUp(v)
-			}
-		})
+		f.cycle(allApps, verbs...)
 	}
-}
-
-func (f fleet) doOrGiveUp(v verb) {
-	_ = cmp.Or(0)
-	r := f.row(allApps, "`"+v.line+"`")
-	err := attempt(func() { f.record(r, ms(f.do(v))) })
-	if !errors.Is(err, errTooSlow) {
-		f.check(err)
-		return
-	}
-	f.Fatal(err)
 }
 
 // boot cuts the power, and times what the supervisor's systemd unit would run.

@@ -22,7 +22,7 @@ type work struct {
 // The groups of works.
 const (
 	mainTable = "main"
-	nodeTable = "node"
+	moreTable = "more"
 	wideTable = "wide"
 )
 
@@ -41,9 +41,10 @@ var works = []work{
 	{"connections", mainTable, "new connections", pmgoAndPM2, nodeAndWrk, 3, each(newConnections)},
 	{"reloads", mainTable, "requests lost in reloads", pmgoAndPM2, []string{"node"}, 1, each(reloads)},
 
-	{"keepalive", nodeTable, "keep-alive throughput", pmgoAndPM2, nodeAndWrk, 3, each(keepAlive)},
-	{"blocked", nodeTable, "waits beside a blocked worker", pmgoAndPM2, []string{"node"}, 3, each(blockedWorker)},
-	{"agent", nodeTable, "the Node agent's cost", []*peer{pmgo}, nodeAndWrk, 9, each(agentCost)},
+	{"keepalive", moreTable, "keep-alive throughput", pmgoAndPM2, nodeAndWrk, 3, each(keepAlive)},
+	{"blocked", moreTable, "waits beside a blocked worker", pmgoAndPM2, []string{"node"}, 3, each(blockedWorker)},
+	{"agent", moreTable, "the Node agent's cost", []*peer{pmgo}, nodeAndWrk, 9, each(agentCost)},
+	{"monit", moreTable, "the CPU of an open dashboard", pmgoAndPM2, nil, 1, each(openDashboard)},
 
 	{"verbs", wideTable, "each verb as a whole command", pmgoAndPM2, nil, 1, atEachSize(timeVerbs)},
 	{"fleet", wideTable, "verbs on all apps, update, boot, memory", pmgoAndPM2, []string{"node"}, 1, atEachSize(timeFleet)},
@@ -62,12 +63,10 @@ func each(job func(*site)) func(*bench, []*peer) {
 	return func(b *bench, peers []*peer) { b.inTurn(peers, job) }
 }
 
-func (b *bench) peersOf(w work) []*peer {
-	return slices.DeleteFunc(slices.Clone(b.peers), func(p *peer) bool { return w.only != nil && !slices.Contains(w.only, p) })
-}
+func (w work) suits(p *peer) bool { return w.only == nil || slices.Contains(w.only, p) }
 
 func (b *bench) perform(w work) {
-	peers := b.peersOf(w)
+	peers := slices.DeleteFunc(slices.Clone(b.peers), func(p *peer) bool { return !w.suits(p) })
 	for range cmp.Or(b.rounds, w.rounds) {
 		w.round(b, peers)
 		slices.Reverse(peers)
@@ -126,9 +125,9 @@ func idle(b *bench, peers []*peer) {
 	for _, s := range sites {
 		s.try(func() {
 			pids := s.supervisorPids()
-			before, began := cpuTime(pids...), time.Now()
+			share := cpuMeter(pids...)
 			readings = append(readings, func() {
-				rate := ms(cpuTime(pids...)-before) / time.Since(began).Seconds()
+				rate := 1000 * share()
 				s.record(row{table: headline, title: fmt.Sprintf("Memory, %d apps", b.apps), unit: megabytes, target: overPM2(3).andRunit()}, pss(pids...))
 				s.record(row{table: headline, title: fmt.Sprintf("Idle CPU, %d apps", b.apps), unit: cpuRate, target: overPM2(4)}, rate)
 			})
