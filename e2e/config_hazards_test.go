@@ -6,14 +6,14 @@ import (
 	"testing"
 )
 
-func TestH7BadCronUnderItsAliasIsRefused(t *testing.T) {
+func TestBadCronUnderItsAliasIsRefused(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("a.json", `{"script": "idle.sh", "cron": "often"}`)
 	h.MustFail("is not a schedule", "start", "a.json")
 	wantApps(t, h, "")
 }
 
-func TestH8ZeroInAFileCounts(t *testing.T) {
+func TestZeroInAFileCounts(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("a.json", `[{name: "job", script: "true", stop_exit_codes: 0}, {name: "crash", script: "false", max_restarts: 0}]`)
 	h.MustRun("start", "a.json", "--no-wait")
@@ -24,7 +24,7 @@ func TestH8ZeroInAFileCounts(t *testing.T) {
 	}
 }
 
-func TestH9StopExitCodesTakesSeveral(t *testing.T) {
+func TestStopExitCodesTakesSeveral(t *testing.T) {
 	h := newIdleHost(t)
 	h.MustRun("start", "idle.sh", "-i", "3", "-x")
 	before := h.Pids("idle")
@@ -36,7 +36,7 @@ func TestH9StopExitCodesTakesSeveral(t *testing.T) {
 	}
 }
 
-func TestH13ShellVariablesAreNotSettings(t *testing.T) {
+func TestShellVariablesAreNotSettings(t *testing.T) {
 	h := newIdleHost(t)
 	shell := h.With("name=x", "kill_timeout=5", "instances=3")
 	shell.MustRun("start", "idle.sh")
@@ -46,7 +46,7 @@ func TestH13ShellVariablesAreNotSettings(t *testing.T) {
 	}
 }
 
-func TestH14AppWithoutAutostartCanBeStarted(t *testing.T) {
+func TestAppWithoutAutostartCanBeStarted(t *testing.T) {
 	h := newIdleHost(t)
 	for _, command := range []string{"start idle", "restart idle", "restart idle --update-env", "start idle.sh"} {
 		h.MustRun("start", "idle.sh", "--no-autostart")
@@ -57,7 +57,7 @@ func TestH14AppWithoutAutostartCanBeStarted(t *testing.T) {
 	}
 }
 
-func TestH16FilterEnvAlwaysHolds(t *testing.T) {
+func TestFilterEnvAlwaysHolds(t *testing.T) {
 	h := newIdleHost(t).With("AWS_KEY=1", "PLAIN=1")
 	h.Write("a.json", `[{name: "none", script: "idle.sh", filter_env: true},
 		{name: "some", script: "idle.sh", filter_env: ["AWS"], exec_mode: "cluster"}]`)
@@ -68,7 +68,7 @@ func TestH16FilterEnvAlwaysHolds(t *testing.T) {
 	}
 }
 
-func TestH17AFileIsAppliedWhole(t *testing.T) {
+func TestAFileIsAppliedWhole(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("a.yml", "{name: a, script: idle.sh, kill_timeout: 5s, env: {OLD: 1}}")
 	h.MustRun("start", "a.yml")
@@ -81,7 +81,7 @@ func TestH17AFileIsAppliedWhole(t *testing.T) {
 	}
 }
 
-func TestH18IncrementVarSurvivesARestartOfTheFile(t *testing.T) {
+func TestIncrementVarSurvivesARestartOfTheFile(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("a.yml", "{script: idle.sh, instances: 2, exec_mode: fork, increment_var: SLOT, env: {SLOT: 10}}")
 	for _, verb := range []string{"start", "restart"} {
@@ -92,7 +92,7 @@ func TestH18IncrementVarSurvivesARestartOfTheFile(t *testing.T) {
 	}
 }
 
-func TestH26NoTargetIsSkipped(t *testing.T) {
+func TestNoTargetIsSkipped(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("a.yml", "apps:\n- {name: a, script: idle.sh}\n- {name: b, script: idle.sh}\n- {name: c, script: idle.sh, append_env_to_name: true, env_live: {}}")
 	h.MustFail("typo", "start", "a.yml", "--only", "typo")
@@ -108,7 +108,7 @@ func TestH26NoTargetIsSkipped(t *testing.T) {
 	wantApps(t, h, "")
 }
 
-func TestH27InitNeverOverwrites(t *testing.T) {
+func TestInitNeverOverwrites(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("package.json", `{"name": "shop", "main": "idle.sh"}`)
 	h.MustRun("init", "simple")
@@ -122,7 +122,7 @@ func TestH27InitNeverOverwrites(t *testing.T) {
 	}
 }
 
-func TestH28NamesCountsAndScriptsAreTakenAsWritten(t *testing.T) {
+func TestNamesCountsAndScriptsAreTakenAsWritten(t *testing.T) {
 	h := newIdleHost(t)
 	h.MustFail(`"foo" is not a count`, "start", "idle.sh", "-i", "foo")
 	h.Write("run", "#!/bin/sh\n"+h.Read("idle.sh"))

@@ -11,7 +11,7 @@ import (
 func TestImportARealPM2Save(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
-	h.NeedPackages("pm2")
+	needPM2(h)
 	web, npm, site := FreePort(t), FreePort(t), FreePort(t)
 	h.Write("app.js", NodeServer("one"))
 	h.Write("package.json", `{"scripts": {"start": "node app.js"}}`)
@@ -26,9 +26,10 @@ func TestImportARealPM2Save(t *testing.T) {
 ] };`, web, npm, site))
 
 	pm2Home := filepath.Join(h.Getenv("HOME"), ".pm2")
-	h.Write(filepath.Join(pm2Home, "touch"), "") // PM2 then skips its first-run look for a newer version
 	pm2 := func(args ...string) {
-		h.Spawn(h.With("FROM_SHELL=shell", "PM2_DISCRETE_MODE=true", "PM2_DISABLE_VERSION_CHECK=true").Command("pm2", args...)).MustExit(0)
+		if result := runPM2(h.With("FROM_SHELL=shell"), args...); result.Code != 0 {
+			t.Fatal(result)
+		}
 	}
 	h.MustFail("run `pm2 save` first", "import")
 	pm2("start", "apps.config.js")

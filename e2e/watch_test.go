@@ -57,7 +57,7 @@ func TestWatchRestartsOncePerChange(t *testing.T) {
 	}
 }
 
-// Under PM2, watching ends for good with the first stop (H19).
+// Under PM2, watching ends for good with the first stop.
 func TestWatchResumesAfterStop(t *testing.T) {
 	t.Parallel()
 	h := newWatchedApp(t)
