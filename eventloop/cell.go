@@ -1,20 +1,12 @@
 package eventloop
 
-// Allocation is most of what a promise costs, so a long chain is packed: after
-// packAfter links of one type, the next packSize share their memory.
-const (
-	packAfter = 8
-	packSize  = 64
-)
-
 // A cell is the state behind a Promise, which is its link 0. With a pack it
 // also holds the links that Then added after that one, each of which is the
-// first reaction of the link before.
+// first reaction of the link before. Allocation is most of what a promise costs.
 type cell[T any] struct {
 	loop      *Loop
 	value     T
-	settled   int32 // how many links are settled
-	depth     int32 // how many links of this type lead up to the cell
+	settled   int // how many links are settled
 	rejection *rejection
 	reaction  microtask // of the last link
 	pack      *pack[T]
@@ -22,34 +14,37 @@ type cell[T any] struct {
 
 // pack holds link 1 onwards.
 type pack[T any] struct {
-	branches map[int32][]microtask // further reactions of links before the last
-	steps    []func(T) (T, error)  // dropped once they have all run
-	length   int32
-	values   [packSize]T
+	branches map[int][]microtask // further reactions of links before the last
+	steps    []step[T]           // never grows beyond its first capacity
+}
+
+type step[T any] struct {
+	fn    func(T) (T, error) // dropped when its turn comes
+	value T
 }
 
 type rejection struct {
 	err     error
-	from    int32 // the first link that it rejects
-	handled bool  // the last link has had a reaction
+	from    int  // the first link that it rejects
+	handled bool // the last link has had a reaction
 }
 
-func (c *cell[T]) last() int32 {
+func (c *cell[T]) last() int {
 	if c.pack == nil {
 		return 0
 	}
-	return c.pack.length
+	return len(c.pack.steps)
 }
 
 // result is that of a settled link.
-func (c *cell[T]) result(link int32) (value T, err error) {
+func (c *cell[T]) result(link int) (value T, err error) {
 	switch {
 	case c.rejection != nil && link >= c.rejection.from:
 		return value, c.rejection.err
 	case link == 0:
 		return c.value, nil
 	}
-	return c.pack.values[link-1], nil
+	return c.pack.steps[link-1].value, nil
 }
 
 // settle settles link 0, unless that has happened.
@@ -92,25 +87,23 @@ func (n *nextStep[T]) run() {
 	l, pack := c.loop, c.pack
 	value, err := c.result(c.settled - 1)
 	for {
-		if i := c.settled - 1; err == nil {
-			if value, err = pack.steps[i](value); err != nil {
+		step := &pack.steps[c.settled-1]
+		if fn := take(&step.fn); err == nil {
+			if value, err = fn(value); err != nil {
 				c.rejection = &rejection{err: err, from: c.settled}
 			}
-			pack.values[i] = value
+			step.value = value
 		}
 		// The queue can be skipped while the next step would be alone in it.
-		if c.settled == pack.length || l.microtasks.len() > 0 || pack.branches != nil || l.stopped() {
+		if c.settled == len(pack.steps) || l.microtasks.len() > 0 || pack.branches != nil || l.stopped() {
 			break
 		}
 		c.settled++
 	}
-	if c.settled == pack.length {
-		pack.steps = nil
-	}
 	c.advance()
 }
 
-func (c *cell[T]) subscribe(link int32, reaction microtask) {
+func (c *cell[T]) subscribe(link int, reaction microtask) {
 	switch {
 	case link < c.settled:
 		if c.rejection != nil && link == c.last() {
@@ -119,7 +112,7 @@ func (c *cell[T]) subscribe(link int32, reaction microtask) {
 		c.loop.microtasks.push(reaction)
 	case link < c.last():
 		if c.pack.branches == nil {
-			c.pack.branches = map[int32][]microtask{}
+			c.pack.branches = map[int][]microtask{}
 		}
 		c.pack.branches[link] = append(c.pack.branches[link], reaction)
 	case c.reaction == nil:
@@ -146,44 +139,4 @@ func (r *reactions) run() {
 			reaction.run()
 		}
 	}
-}
-
-// thenLink is a cell and the reaction that settles it, in one allocation.
-type thenLink[T, U any] struct {
-	cell   cell[U]
-	source Promise[T]
-	fn     func(T) (U, error)
-}
-
-func newThenLink[T, U any](source Promise[T], fn func(T) (U, error), sameType bool) Promise[U] {
-	var link *thenLink[T, U]
-	var depth int32
-	if sameType && source.link >= source.cell.settled && source.cell.reaction == nil {
-		depth = min(source.cell.depth+1, packAfter)
-	}
-	if depth < packAfter {
-		link = new(thenLink[T, U])
-	} else {
-		packed := new(struct {
-			thenLink[T, U]
-			pack pack[U]
-		})
-		link = &packed.thenLink
-		link.cell.pack = &packed.pack
-		packed.pack.steps = make([]func(U) (U, error), packSize)
-	}
-	link.cell.loop, link.cell.depth, link.source, link.fn = source.cell.loop, depth, source, fn
-	source.cell.subscribe(source.link, link)
-	return Promise[U]{cell: &link.cell}
-}
-
-func (link *thenLink[T, U]) run() {
-	source, fn := link.source, link.fn
-	link.source.cell, link.fn = nil, nil // or the end of a chain would keep all of it alive
-	var result U
-	value, err := source.cell.result(source.link)
-	if err == nil {
-		result, err = fn(value)
-	}
-	link.cell.settle(result, err)
 }

@@ -298,6 +298,30 @@ func TestSchedulingAllocatesAtMostOnce(t *testing.T) {
 			t.Errorf("%s: %v allocations for %d callbacks", name, allocations, callbacks)
 		}
 	}
-	settled := eventloop.Resolved(eventloop.New(), 0)
-	equal(t, "allocations of Then", testing.AllocsPerRun(callbacks, func() { eventloop.Then(settled, increment) }), 1)
+}
+
+func TestAPromiseStepAllocatesAtMostOnce(t *testing.T) {
+	const steps = 10_000
+	var settled promise
+	again := func(int) promise { return settled }
+	for name, addStep := range map[string]func(){
+		"Then":            func() { eventloop.Then(settled, increment) },
+		"Then a new type": func() { eventloop.Then(settled, func(int) (string, error) { return "", nil }) },
+		"Chain":           func() { eventloop.Chain(settled, again) },
+		"Catch":           func() { settled.Catch(func(error) (int, error) { return 0, nil }) },
+		"Finally":         func() { settled.Finally(func() {}) },
+		"Done":            func() { settled.Done(func(int, error) {}) },
+	} {
+		allocations := testing.AllocsPerRun(1, func() {
+			loop := eventloop.New()
+			settled = eventloop.Resolved(loop, 0)
+			for range steps {
+				addStep()
+			}
+			run(t, loop)
+		})
+		if allocations/steps > 1.05 {
+			t.Errorf("%s: %v allocations for %d steps", name, allocations, steps)
+		}
+	}
 }

@@ -17,9 +17,11 @@ var (
 //
 // [Then] and [Chain] are functions because a method cannot add a type.
 // A Promise is a small handle: copy it freely. The zero value is not usable.
+// Consecutive steps of one type share their memory, so a promise that is kept
+// may keep the values of up to 64 neighbours in its chain.
 type Promise[T any] struct {
 	cell *cell[T]
-	link int32
+	link int
 }
 
 func pending[T any](l *Loop) Promise[T] { return Promise[T]{cell: &cell[T]{loop: l}} }
@@ -48,6 +50,10 @@ func Rejected[T any](l *Loop, err error) Promise[T] {
 
 func (p Promise[T]) settle(value T, err error) { p.cell.settle(value, err) }
 
+func (p Promise[T]) result() (T, error) { return p.cell.result(p.link) }
+
+func (p Promise[T]) subscribe(reaction microtask) { p.cell.subscribe(p.link, reaction) }
+
 func (p Promise[T]) reject(err error) {
 	var zero T
 	p.settle(zero, err)
@@ -58,65 +64,53 @@ func (p Promise[T]) reject(err error) {
 func Then[T, U any](p Promise[T], fn func(T) (U, error)) Promise[U] {
 	c, sameType := any(p.cell).(*cell[U])
 	if sameType && c.pack != nil && c.reaction == nil {
-		if n := c.pack.length; p.link == n && c.settled <= n && n < packSize {
-			c.pack.steps[n] = any(fn).(func(U) (U, error))
-			c.pack.length++
+		if n := len(c.pack.steps); p.link == n && c.settled <= n && n < cap(c.pack.steps) {
+			c.pack.steps = c.pack.steps[:n+1]
+			c.pack.steps[n].fn = any(fn).(func(U) (U, error))
 			return Promise[U]{c, n + 1}
 		}
 	}
-	return newThenLink(p, fn, sameType)
+	var link *thenLink[T, U]
+	if sameType {
+		link = newPackedLink[T, U](p.link)
+	} else {
+		link = new(thenLink[T, U])
+	}
+	link.source, link.fn = p, fn
+	return derive(p, &link.cell, link)
+}
+
+// derive returns the promise of next, which reaction settles once p has settled.
+func derive[T, U any](p Promise[T], next *cell[U], reaction microtask) Promise[U] {
+	next.loop = p.cell.loop
+	p.subscribe(reaction)
+	return Promise[U]{cell: next}
 }
 
 // Chain is [Then] for a step that is itself asynchronous: the result settles
 // as the promise that fn returns does.
 func Chain[T, U any](p Promise[T], fn func(T) Promise[U]) Promise[U] {
-	next := pending[U](p.cell.loop)
-	p.Done(func(value T, err error) {
-		if err != nil {
-			next.reject(err)
-			return
-		}
-		next.follow(fn(value))
-	})
-	return next
-}
-
-// follow takes two microtasks, as resolving with a promise does in JavaScript.
-func (p Promise[T]) follow(leader Promise[T]) {
-	if leader == p {
-		p.reject(errChainCycle)
-		return
-	}
-	p.cell.loop.QueueMicrotask(func() { leader.Done(p.settle) })
+	link := &chainLink[T, U]{source: p, fn: fn}
+	return derive(p, &link.cell, link)
 }
 
 // Catch returns a promise of p's value or, if p is rejected, of what fn makes
 // of the error.
 func (p Promise[T]) Catch(fn func(error) (T, error)) Promise[T] {
-	next := pending[T](p.cell.loop)
-	p.Done(func(value T, err error) {
-		if err != nil {
-			value, err = fn(err)
-		}
-		next.settle(value, err)
-	})
-	return next
+	link := &catchLink[T]{source: p, fn: fn}
+	return derive(p, &link.cell, link)
 }
 
 // Finally runs fn however p settles, and returns a promise that then settles
 // in the same way.
 func (p Promise[T]) Finally(fn func()) Promise[T] {
-	next := pending[T](p.cell.loop)
-	p.Done(func(T, error) {
-		fn()
-		next.follow(p)
-	})
-	return next
+	link := &finallyLink[T]{source: p, fn: fn}
+	return derive(p, &link.cell, link)
 }
 
 // Done ends a chain: fn gets p's value or its error, which counts as handled.
 func (p Promise[T]) Done(fn func(T, error)) {
-	p.cell.subscribe(p.link, funcTask(func() { fn(p.cell.result(p.link)) }))
+	p.subscribe(funcTask(func() { fn(p.result()) }))
 }
 
 // Wait blocks until p settles, ctx ends or the loop stops ([ErrStopped]). A

@@ -124,11 +124,14 @@ func (ts *timers) nextDue() time.Duration {
 	return ts.soonest[0].due
 }
 
+// runTimers stays with a list for a millisecond's worth of timers, which spares
+// the heap. Delays differ by at least that, so no timer overtakes one that was
+// set before it with a shorter delay.
 func (l *Loop) runTimers(now time.Duration) {
 	ts := &l.timers
 	for ts.nextDue() <= now && !l.stopped() {
 		list := ts.soonest[0]
-		if first := list.ring.next; first.deadline <= list.due {
+		if first := list.ring.next; first.deadline <= now && first.deadline < list.due+time.Millisecond {
 			l.fire(first)
 		} else {
 			list.due = first.deadline
