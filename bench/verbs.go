@@ -53,22 +53,22 @@ func (f fleet) do(v verb) time.Duration {
 }
 
 // cycle times verbs that together leave the apps as they were, over and over.
-func (f fleet) cycle(t *table, verbs ...verb) {
-	f.again(func() {
-		for _, v := range verbs {
-			f.time(f.row(t, "`"+v.line+"`"), func() time.Duration { return f.do(v) })
-		}
+// A verb that outlasts the patience is shown as such, and ends the cycle with
+// the apps in an unknown state.
+func (f fleet) cycle(t *table, verbs ...verb) error {
+	var under row
+	err := attempt(func() {
+		f.again(func() {
+			for _, v := range verbs {
+				under = f.row(t, "`"+v.line+"`")
+				f.record(under, ms(f.do(v)))
+			}
+		})
 	})
-}
-
-// time records how long a job takes. One that outlasts the patience is shown
-// as such, and ends the round, as it leaves the apps in an unknown state.
-func (f fleet) time(r row, job func() time.Duration) {
-	err := attempt(func() { f.record(r, ms(job())) })
 	if errors.Is(err, errTooSlow) {
-		f.results.add(r, f.peer.name, sample{value: ms(f.patience), cutShort: true})
+		f.results.add(under, f.peer.name, sample{value: ms(f.patience), cutShort: true})
 	}
-	f.check(err)
+	return err
 }
 
 // timeVerbs times the verbs that read, or that change one app among many.
@@ -80,7 +80,8 @@ func timeVerbs(f fleet) {
 		{{line: "ping", prints: "pong"}},
 		{{line: "list", prints: last}},
 		{{line: "jlist", prints: last}},
-		{{line: "prettylist", prints: last}},
+		// PM2 prints only the first hundred.
+		{{line: "prettylist", prints: "app0"}},
 		{{line: "describe app0", prints: "online"}},
 		{{line: "pid app0"}},
 		{{line: "id app0", prints: "0"}},
@@ -103,7 +104,7 @@ func timeVerbs(f fleet) {
 		{{line: "apply " + ecosystemFile, own: true}},
 	} {
 		if !verbs[0].own || f.peer == pmgo {
-			f.cycle(oneApp, verbs...)
+			f.check(f.cycle(oneApp, verbs...))
 		}
 	}
 }
@@ -114,10 +115,16 @@ const computedConfig = `module.exports = {
 };
 `
 
+func timeScriptConfig(f fleet) {
+	f.write("ecosystem.config.js", fmt.Sprintf(computedConfig, f.size, f.probe(), f.fifo()))
+	f.sync()
+	start := verb{line: "start ecosystem.config.js", starts: f.size, adds: f.size}
+	f.record(f.row(allApps, "`"+start.line+"`, no daemon"), ms(f.do(start)))
+}
+
 // timeFleet times what touches every app. Each step begins where the last ended.
 func timeFleet(f fleet) {
 	all := f.size
-	f.write("ecosystem.config.js", fmt.Sprintf(computedConfig, all, f.probe(), f.fifo()))
 	f.peer.configure(f.site, f.probes(all))
 	f.sync()
 	startJSON := verb{line: "start " + ecosystemFile, starts: all, adds: all}
@@ -127,21 +134,27 @@ func timeFleet(f fleet) {
 		update.starts = all
 	}
 
-	f.time(f.row(allApps, "`"+startJSON.line+"`, no daemon"), func() time.Duration { return f.do(startJSON) })
+	f.record(f.row(allApps, "`"+startJSON.line+"`, no daemon"), ms(f.do(startJSON)))
 	f.record(row{table: allApps, title: "Apps running, under a soft limit of 1,024 descriptors", size: all, unit: count}, float64(f.running()))
 	time.Sleep(f.settle / 5)
 	f.record(row{table: allApps, title: "Memory", size: all, unit: megabytes}, pss(f.supervisorPids()...))
 	f.run(f.verb("save")...)
-	f.time(f.row(allApps, "Restoring at boot"), f.boot)
+	f.record(f.row(allApps, "Restoring at boot"), ms(f.boot()))
 
+	var err error
 	for _, verbs := range [][]verb{
 		{{line: "restart all", starts: all}},
 		{update},
 		{{line: "stop all", adds: -all}, {line: "start all", starts: all, adds: all}},
-		{{line: "delete all", adds: -all}, {line: "start ecosystem.config.js", starts: all, adds: all}},
+		{{line: "delete all", adds: -all}, startJSON},
 		{{line: "kill", adds: -all}, {line: "resurrect", starts: all, adds: all}},
 	} {
-		f.cycle(allApps, verbs...)
+		if err != nil {
+			f.boot()
+		}
+		if err = f.cycle(allApps, verbs...); !errors.Is(err, errTooSlow) {
+			f.check(err)
+		}
 	}
 }
 
@@ -149,10 +162,20 @@ func timeFleet(f fleet) {
 func (f fleet) boot() time.Duration {
 	killBelow(os.Getppid())
 	f.sync()
-	if f.peer == pm2 {
-		return f.do(verb{line: "resurrect", starts: f.size, adds: f.size})
+	for len(f.starts) > 0 {
+		<-f.starts
 	}
-	c := f.spawn(f.verb("daemon")...)
+	clear(f.appPids)
+	command := "daemon"
+	if f.peer == pm2 {
+		command = "resurrect"
+	}
+	c := f.spawn(f.verb(command)...)
 	_, last := f.awaitStarts(f.size, c)
+	// The next verb must not pay for the rest of the boot.
+	if f.peer == pm2 {
+		c.wait()
+	}
+	f.await("every app is online", func() bool { return strings.Count(f.run(f.verb("jlist")...), `"online"`) >= f.size })
 	return last.Sub(c.began)
 }

@@ -34,8 +34,8 @@ var (
 var works = []work{
 	{"first", mainTable, "no daemon to one app", nil, nil, 7, each(firstApp)},
 	{"many", mainTable, "no daemon to 100 apps", nil, nil, 5, each(manyApps)},
-	{"list", mainTable, "list 100 apps", nil, nil, 3, each(listApps)},
-	{"respawn", mainTable, "SIGKILL to replacement", nil, nil, 3, each(respawn)},
+	{"list", mainTable, "list 100 apps", nil, nil, 2, each(listApps)},
+	{"respawn", mainTable, "SIGKILL to replacement", nil, nil, 2, each(respawn)},
 	{"idle", mainTable, "memory and idle CPU", nil, nil, 1, idle},
 	{"logs", mainTable, "timestamped log lines", []*peer{pmgo, pm2, runit}, nil, 3, each(flood)},
 	{"connections", mainTable, "new connections", pmgoAndPM2, nodeAndWrk, 3, each(newConnections)},
@@ -47,7 +47,8 @@ var works = []work{
 	{"monit", moreTable, "the CPU of an open dashboard", pmgoAndPM2, nil, 1, each(openDashboard)},
 
 	{"verbs", wideTable, "each verb as a whole command", pmgoAndPM2, nil, 1, atEachSize(timeVerbs)},
-	{"fleet", wideTable, "verbs on all apps, update, boot, memory", pmgoAndPM2, []string{"node"}, 1, atEachSize(timeFleet)},
+	{"fleet", wideTable, "verbs on all apps, update, boot, memory", pmgoAndPM2, nil, 1, atEachSize(timeFleet)},
+	{"jsconfig", wideTable, "starting from a JavaScript config", pmgoAndPM2, []string{"node"}, 1, atEachSize(timeScriptConfig)},
 	{"grpc", wideTable, "the main gRPC calls", []*peer{pmgo}, nil, 1, atEachSize(timeCalls)},
 	{"tail", wideTable, "logs --lines on a 1 GB file", pmgoAndPM2, nil, 1, each(tail)},
 }
