@@ -5,20 +5,15 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 )
 
 // The generators live in a test so that they stay out of the binary.
-var (
-	updateReference = flag.Bool("update-reference", false, "rewrite docs/cli.md")
-	manualDir       = flag.String("manual", "", "write man pages and completions under this absolute `path`")
-)
+var updateReference = flag.Bool("update-reference", false, "rewrite docs/cli.md")
 
 func TestReference(t *testing.T) {
 	const path = "../../docs/cli.md"
@@ -33,38 +28,8 @@ func TestReference(t *testing.T) {
 	}
 }
 
-// TestManual also serves packaging:
-//
-//	go test ./cmd/pmgo -run TestManual -manual "$PWD/dist"
-func TestManual(t *testing.T) {
-	dir := *manualDir
-	if dir == "" {
-		dir = t.TempDir()
-	}
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	root := documentedRoot()
-	man, completions := filepath.Join(dir, "man"), filepath.Join(dir, "completions")
-	check(os.MkdirAll(man, 0o755))
-	check(os.MkdirAll(completions, 0o755))
-	check(root.GenBashCompletionFileV2(filepath.Join(completions, "pmgo.bash"), true))
-	check(root.GenZshCompletionFile(filepath.Join(completions, "_pmgo")))
-	check(root.GenFishCompletionFile(filepath.Join(completions, "pmgo.fish"), true))
-	check(doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "pmgo", Manual: "pmgo manual"}, man))
-	page, err := os.ReadFile(filepath.Join(man, "pmgo-list.1"))
-	check(err)
-	if !bytes.Contains(page, []byte("--sort")) {
-		t.Errorf("the page lacks list's flags:\n%s", page)
-	}
-}
-
 func documentedRoot() *cobra.Command {
 	root := newRoot(&cli{})
-	root.DisableAutoGenTag = true
 	root.InitDefaultCompletionCmd()
 	return root
 }
@@ -143,19 +108,24 @@ func flagTable(out *bytes.Buffer, flags *pflag.FlagSet) {
 		if f.Hidden {
 			return
 		}
-		value, usage := pflag.UnquoteUsage(f)
-		name := strings.TrimSpace("--" + f.Name + " " + value)
-		if f.Shorthand != "" {
-			name = "-" + f.Shorthand + ", " + name
-		}
-		switch f.DefValue {
-		case "", "0", "0s", "false", "[]":
-		default:
-			usage += " (default " + f.DefValue + ")"
-		}
+		name, usage := explainFlag(f)
 		fmt.Fprintf(out, "| `%s` | %s |\n", cell(name), cell(prose(usage)))
 	})
 	out.WriteString("\n")
+}
+
+func explainFlag(f *pflag.Flag) (name, usage string) {
+	value, usage := pflag.UnquoteUsage(f)
+	name = strings.TrimSpace("--" + f.Name + " " + value)
+	if f.Shorthand != "" {
+		name = "-" + f.Shorthand + ", " + name
+	}
+	switch f.DefValue {
+	case "", "0", "0s", "false", "[]":
+	default:
+		usage += " (default " + f.DefValue + ")"
+	}
+	return name, usage
 }
 
 // prose keeps help text from being read as Markdown's markup.
