@@ -49,9 +49,9 @@ type Probe struct {
 	started time.Time
 }
 
-// NewProbe returns a Probe whose start period begins now.
-func NewProbe(check *app.HealthCheck, target Target) *Probe {
-	return &Probe{check: check, target: target, started: time.Now()}
+// NewProbe returns a Probe for an instance that started at the given time.
+func NewProbe(check *app.HealthCheck, target Target, started time.Time) *Probe {
+	return &Probe{check: check, target: target, started: started}
 }
 
 // Await probes quickly until the instance is healthy. If ctx ends first, it

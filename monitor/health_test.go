@@ -20,7 +20,7 @@ import (
 func probeOf(check app.HealthCheck, target Target) *Probe {
 	defaults := app.NewHealthCheck()
 	check.Interval, check.Timeout, check.Retries = defaults.Interval, defaults.Timeout, defaults.Retries
-	return NewProbe(&check, target)
+	return NewProbe(&check, target, time.Now())
 }
 
 func healthServer(t *testing.T, start func(http.Handler) *httptest.Server) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +23,8 @@ type Server struct {
 	user   *ports.User
 	notice func(string)
 	closed atomic.Bool
+	// answering is held from a call's claim until the caller has the socket.
+	answering sync.Mutex
 
 	// The rest belongs to the serving goroutine.
 	named   map[int]bool // ports that the tree bound by number; listen cannot tell
@@ -43,6 +46,13 @@ func Serve(listener int, user *ports.User, notice func(string)) *Server {
 func (s *Server) Close() {
 	s.closed.Store(true)
 	s.file.Close()
+}
+
+// BetweenCalls runs do while no call is being answered.
+func (s *Server) BetweenCalls(do func()) {
+	s.answering.Lock()
+	defer s.answering.Unlock()
+	do()
 }
 
 // rescue ends a call that a dead daemon took and never answered. The kernel
@@ -80,7 +90,7 @@ func (s *Server) drain(fd uintptr) {
 			if n.id-s.user.Mark() >= markEvery {
 				s.user.SetMark(n.id)
 			}
-			l.respond(n.id, s.answer(l, &n))
+			s.BetweenCalls(func() { l.respond(n.id, s.answer(l, &n)) })
 		} else if !errors.Is(err, unix.ENOENT) { // ENOENT: the caller gave up
 			return
 		}

@@ -111,6 +111,15 @@ func (u *User) Held() []*Socket {
 	return u.held()
 }
 
+// Shared reports whether another run holds one of this run's sockets.
+func (u *User) Shared() bool {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	return slices.ContainsFunc(u.held(), func(s *Socket) bool {
+		return u.table.held(s, func(other *User) bool { return other != u })
+	})
+}
+
 // Asked returns the held sockets that the worker itself has asked for.
 func (u *User) Asked() []*Socket {
 	u.table.mu.Lock()

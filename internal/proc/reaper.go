@@ -146,6 +146,17 @@ func (s Status) Signal() string {
 	return "signal " + strconv.Itoa(int(status.Signal()))
 }
 
+// String reads "code 1" or "SIGKILL".
+func (s Status) String() string {
+	switch {
+	case s == Unknown:
+		return "an unknown status"
+	case s.Signal() != "":
+		return s.Signal()
+	}
+	return "code " + strconv.Itoa(s.Code())
+}
+
 // Command is what Spawn runs.
 type Command struct {
 	Path       string

@@ -14,8 +14,9 @@ const tick = 10 * time.Millisecond
 
 // Stat is the part of /proc/PID/stat that pmgo uses.
 type Stat struct {
-	State  byte
-	Parent int
+	State   byte
+	Parent  int
+	Threads int
 	// ChildrenCPU is what the children that it has waited for used.
 	ChildrenCPU time.Duration
 }
@@ -38,8 +39,8 @@ func readStat(path string) (Stat, error) {
 	}
 	// The name before the fields may hold spaces and brackets.
 	fields := bytes.Fields(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n])
-	const state, parent, childrenUser, childrenSystem = 0, 1, 13, 14
-	if len(fields) <= childrenSystem {
+	const state, parent, childrenUser, childrenSystem, threads = 0, 1, 13, 14, 17
+	if len(fields) <= threads {
 		return Stat{}, fmt.Errorf("cannot read %q: too few fields", path)
 	}
 	number := func(i int) int {
@@ -49,6 +50,7 @@ func readStat(path string) (Stat, error) {
 	return Stat{
 		State:       fields[state][0],
 		Parent:      number(parent),
+		Threads:     number(threads),
 		ChildrenCPU: time.Duration(number(childrenUser)+number(childrenSystem)) * tick,
 	}, nil
 }

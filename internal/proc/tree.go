@@ -78,6 +78,13 @@ func (t *Tree) Pid() int { return int(t.pid.Load()) }
 // Members lists the tree's processes, as of a moment after the call began.
 func (t *Tree) Members() []int { return t.reaper.Census()[t.Tag] }
 
+// Alive reports whether the leader runs, and is not just a zombie.
+func (t *Tree) Alive() bool {
+	stat, err := ReadStat(t.Pid())
+	// Its first thread may have left the others to it.
+	return !t.headless.Load() && err == nil && (stat.State != 'Z' || stat.Threads > 1)
+}
+
 // Signal sends sig to the leader alone.
 func (t *Tree) Signal(sig syscall.Signal) error {
 	if t.headless.Load() || t.Pid() < 2 {

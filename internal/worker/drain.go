@@ -1,0 +1,41 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/pmgo/pmgo/internal/wire"
+)
+
+// Leaving says that a stop has begun: the worker's sockets stay open for its
+// successor, and its leader may end before the rest.
+func (w *Worker) Leaving() {
+	w.tree.ExpectExit()
+	w.ports.Draining()
+}
+
+// Drain has the worker stop accepting and finish its requests, until ctx's
+// deadline. It closes connections that are quiet for idle. For a worker that
+// cannot drain it returns at once.
+func (w *Worker) Drain(ctx context.Context, idle time.Duration) {
+	if w.record.NodeCluster {
+		w.channel.Retire()
+	}
+	deadline, _ := ctx.Deadline()
+	// It may be accepting already, though its agent has yet to say so.
+	serving := w.record.Agent && len(w.ports.Asked()) > 0
+	asked := false
+	_ = w.until(ctx, func() bool {
+		waiting := false
+		for _, l := range w.links {
+			if !l.askedToDrain && (l.drains || serving && l.runtime == "node") {
+				l.askedToDrain, asked = true, true
+				m := wire.Message{Type: wire.Drain, TimeoutMS: time.Until(deadline).Milliseconds(), IdleMS: idle.Milliseconds()}
+				go func() { _ = l.send(m) }()
+			}
+			waiting = waiting || l.askedToDrain && !l.drained
+		}
+		// After a takeover the agent may still have to connect.
+		return !waiting && (asked || !serving && !w.record.Drains)
+	})
+}

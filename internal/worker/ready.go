@@ -1,0 +1,183 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pmgo/pmgo/internal/launch"
+	"github.com/pmgo/pmgo/internal/proc"
+)
+
+const (
+	// A program that neither listens nor idles counts as running after this
+	// long. One that is likely a server gets longer.
+	busyBoot, busyServerBoot = time.Second, 5 * time.Second
+	// A server that is seen to listen may not be done yet: it may only be
+	// testing the port, or have more to open.
+	listenSettle = 100 * time.Millisecond
+	// A short wait in the middle of a boot should not pass for its end.
+	clusterQuiet, nodeQuiet = 50 * time.Millisecond, 20 * time.Millisecond
+	firstLook, slowestLook  = time.Millisecond, 50 * time.Millisecond
+)
+
+// Expectation is what a worker must show, beyond what its settings ask for.
+type Expectation struct {
+	// Listens: going idle is not enough.
+	Listens bool
+	// Addresses are the fixed ones of the worker that it replaces. It must take
+	// over those, or as many others.
+	Addresses []string
+	// Patient lifts the time limit.
+	Patient bool
+}
+
+// AwaitReady waits for the strongest sign of readiness that the worker has. A
+// warning says what it went without.
+func (w *Worker) AwaitReady(ctx context.Context, want Expectation) (warning string, err error) {
+	warning, err = w.awaitReady(ctx, want)
+	if err != nil && !w.tree.Alive() {
+		return "", ErrEnded
+	}
+	return warning, err
+}
+
+func (w *Worker) awaitReady(ctx context.Context, want Expectation) (warning string, err error) {
+	spec := w.job.Spec
+	limit := spec.ListenTimeout
+	if check := spec.HealthCheck; check != nil {
+		limit = max(limit, check.StartPeriod)
+		want.Listens = want.Listens || strings.HasPrefix(check.HTTP, "/") && len(spec.Listen) == 0
+	}
+	within := ctx
+	if !want.Patient && limit > 0 {
+		var cancel context.CancelFunc
+		within, cancel = context.WithTimeout(ctx, limit.Std())
+		defer cancel()
+	}
+
+	if spec.WaitReady && w.until(within, func() bool { return w.record.Ready }) != nil {
+		if w.Observe(w.tree.Members()); ctx.Err() != nil || !w.Listens() || !w.covers(want.Addresses) {
+			return "", fmt.Errorf("did not send ready within %s (listen_timeout)", limit)
+		}
+		warning = fmt.Sprintf("listens, but did not send ready within %s; send it, or drop wait_ready", limit)
+		var cancel context.CancelFunc
+		within, cancel = context.WithTimeout(ctx, limit.Std())
+		defer cancel()
+	} else if (!spec.WaitReady || len(want.Addresses) > 0) && w.settle(within, want) != nil {
+		return "", fmt.Errorf("did not listen%s within %s (listen_timeout)", w.lacking(want.Addresses), limit)
+	}
+	w.reconcile()
+	if spec.HealthCheck != nil {
+		if err := w.probe().Await(within); err != nil {
+			return "", fmt.Errorf("did not pass its health check within %s: %w", limit, err)
+		}
+	}
+	return warning, nil
+}
+
+func (w *Worker) covers(addresses []string) bool { return len(w.fixed()) >= len(addresses) }
+
+func (w *Worker) lacking(addresses []string) string {
+	own := w.fixed()
+	lacking := slices.DeleteFunc(slices.Clone(addresses), func(address string) bool { return slices.Contains(own, address) })
+	if len(lacking) == 0 {
+		return ""
+	}
+	return " on " + strings.Join(lacking, " and ")
+}
+
+// settle waits until the worker listens or, if it need not, has finished booting.
+func (w *Worker) settle(ctx context.Context, want Expectation) error {
+	began := time.Now()
+	quiet, busy := w.bootLimits()
+	var idle idleness
+	var seenAt time.Time
+	timer := time.NewTimer(firstLook)
+	defer timer.Stop()
+	for {
+		w.mu.Lock()
+		// Node is busy until its loop turns, so there is no need to look before.
+		announced, loading, ended, news := len(w.announced) > 0, w.record.Agent && !w.record.Beats, w.ended, w.news()
+		w.mu.Unlock()
+		switch {
+		case ended:
+			return ErrEnded
+		case announced && w.covers(want.Addresses):
+			return nil
+		}
+		select {
+		case <-news:
+			continue
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timer.C:
+		}
+
+		now := time.Now()
+		elapsed := now.Sub(began)
+		if loading && elapsed < busy {
+			timer.Reset(nodeQuiet / 2)
+			continue
+		}
+		pids := w.tree.Members()
+		idleFor, isIdle := idle.look(pids, now)
+		w.Observe(pids)
+		listens := w.Listens() && w.covers(want.Addresses)
+		if !listens {
+			seenAt = now
+		} else if seenAt.IsZero() {
+			seenAt = began
+		}
+		switch {
+		case !w.tree.Alive():
+		case listens && (isIdle || now.Sub(seenAt) >= listenSettle):
+			return nil
+		case !want.Listens && len(want.Addresses) == 0 && (isIdle && idleFor >= quiet || elapsed >= busy):
+			return nil
+		}
+		timer.Reset(min(max(elapsed/5, firstLook), slowestLook))
+	}
+}
+
+// bootLimits say how long the worker must idle, or may stay busy, to count as
+// running without a port.
+func (w *Worker) bootLimits() (quiet, busy time.Duration) {
+	switch program := w.job.Program; {
+	case program.Cluster:
+		return clusterQuiet, busyServerBoot
+	case program.Kind == launch.Node:
+		return nodeQuiet, busyServerBoot
+	}
+	return 0, busyBoot
+}
+
+// idleness follows a tree from one look to the next.
+type idleness struct {
+	pids []int
+	cpu  time.Duration
+	at   time.Time
+	// since is when the tree was first seen asleep, or zero.
+	since time.Time
+}
+
+// look reports whether the tree has slept since the last look, and for how long in all.
+func (i *idleness) look(pids []int, now time.Time) (time.Duration, bool) {
+	var cpu time.Duration
+	for _, pid := range pids {
+		cpu += proc.CPUTime(pid)
+	}
+	const busyShare = 20 // a twentieth of a core
+	slept := !i.since.IsZero() && slices.Equal(pids, i.pids) && (cpu-i.cpu)*busyShare < now.Sub(i.at)
+	i.pids, i.cpu, i.at = pids, cpu, now
+	switch {
+	case len(pids) == 0 || slices.ContainsFunc(pids, func(pid int) bool { return !proc.Asleep(pid) }):
+		i.since = time.Time{}
+		return 0, false
+	case !slept:
+		i.since = now
+	}
+	return now.Sub(i.since), slept
+}

@@ -1,0 +1,91 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/launch"
+)
+
+// Record is what is stored of an app. Its JSON is the store's format.
+type Record struct {
+	ID uint32 `json:"id"`
+	Release
+	Slots []Slot `json:"slots"`
+}
+
+// ParseRecord reads a Record's JSON. Settings that it lacks get their defaults.
+func ParseRecord(data []byte) (*Record, error) {
+	r := &Record{Release: Release{Spec: app.New(), Program: &launch.Program{}}}
+	return r, json.Unmarshal(data, r)
+}
+
+// Release is an app's settings, and the files that they led to. It never changes.
+type Release struct {
+	// Revision counts the app's restarts and reloads.
+	Revision int             `json:"revision"`
+	Spec     *app.Spec       `json:"spec"`
+	Program  *launch.Program `json:"program"`
+}
+
+// Slot is an instance's place in its app, which outlasts its processes.
+type Slot struct {
+	ID        int       `json:"id"`
+	Index     int       `json:"index"`
+	CreatedAt time.Time `json:"created_at"`
+	Rest      Rest      `json:"rest,omitempty"`
+	// Due is the revision that a rollout has yet to bring here, or zero.
+	Due      int   `json:"due,omitempty"`
+	Restarts int   `json:"restarts,omitempty"`
+	LastExit *Exit `json:"last_exit,omitempty"`
+}
+
+// Rest says why an instance should not run. It is empty for one that should.
+type Rest string
+
+const (
+	// Stopped by the user: only the user starts it again.
+	Stopped Rest = "stopped"
+	// Finished, or never started: a schedule or a changed file may start it.
+	Finished Rest = "finished"
+	// Errored: pmgo has given up, until the next boot.
+	Errored Rest = "errored"
+)
+
+// Exit is how a worker ended.
+type Exit struct {
+	Time time.Time `json:"time"`
+	// Code is -1 after a signal, or when it is not known.
+	Code   int    `json:"code"`
+	Signal string `json:"signal,omitempty"`
+	Reason Reason `json:"reason"`
+	// Forced says that the tree outlasted kill_timeout.
+	Forced bool `json:"forced,omitempty"`
+}
+
+// memo is what the keeper holds of a run, for the daemon that adopts it.
+type memo struct {
+	App      uint32 `json:"app"`
+	Slot     int    `json:"slot"`
+	Revision int    `json:"revision"`
+	// Name and KillTimeout serve to stop a worker whose app is gone.
+	Name        string       `json:"name"`
+	KillTimeout app.Duration `json:"kill_timeout"`
+
+	UniqueID  string    `json:"unique_id"`
+	StartedAt time.Time `json:"started_at"`
+	Restarts  int       `json:"restarts,omitempty"`
+	Unstable  int       `json:"unstable,omitempty"`
+
+	// Trial: a reload has yet to accept it.
+	Trial bool `json:"trial,omitempty"`
+	Ready bool `json:"ready,omitempty"`
+	// Stopping is why it is being stopped, if it is.
+	Stopping Reason `json:"stopping,omitempty"`
+}
+
+func (m *memo) encode() []byte {
+	data, _ := json.Marshal(m) // plain data cannot fail
+	return data
+}

@@ -1,0 +1,170 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// trialWatch is how long a reload's first replacement must stay up before an
+// old worker is touched.
+const trialWatch = time.Second
+
+func (c *change) reload() error {
+	next, err := c.next()
+	if err != nil {
+		return err
+	}
+	return c.reloadAs(next)
+}
+
+func (c *change) reloadAs(next *Release) error {
+	a, old := c.app, c.app.release
+	// Those that the new count drops serve until the end.
+	kept := a.slots[:min(len(a.slots), next.Program.Instances)]
+	slots := slices.DeleteFunc(slices.Clone(kept), func(sl *slot) bool { return !c.wakes(sl) })
+	// The first must be one whose old worker is there to fall back on.
+	first := slices.IndexFunc(slots, func(sl *slot) bool { return sl.instance.state == online })
+	if first < 0 || old.shares() && !next.shares() {
+		if err := c.awaitDependencies(); err != nil {
+			return err
+		}
+		return c.restartAs(next)
+	}
+	slots[0], slots[first] = slots[first], slots[0]
+
+	defer c.dropDues()
+	stay := c.options().Wait
+	if len(slots) > 1 || a.shared(slots[0].instance) {
+		stay = max(stay, trialWatch)
+	}
+	t, err := c.replace(slots[0], next, stay, func() error {
+		return c.commit(func() {
+			a.release = next
+			for _, sl := range slots {
+				sl.Rest, sl.Due = "", next.Revision
+			}
+		})
+	})
+	if err != nil {
+		if a.release != old {
+			a.release = old
+			a.apps.publish(a)
+		}
+		if c.ctx.Err() != nil {
+			return err
+		}
+		return fmt.Errorf("%w; the app stays on its old release", err)
+	}
+	return c.roll([]try{t}, slots[1:])
+}
+
+// roll brings the app's release to the rest of its slots, after those tried.
+func (c *change) roll(tries []try, slots []*slot) error {
+	a := c.app
+	for i, sl := range slots {
+		t, err := c.replace(sl, a.release, 0, nil)
+		if err != nil && c.ctx.Err() == nil {
+			err = fmt.Errorf("%w; the app is mixed, with %s still on the old release; fix the cause and reload again", err, count(len(slots)-i))
+		}
+		if err != nil {
+			return err
+		}
+		tries = append(tries, t)
+	}
+	if len(slots) > 0 {
+		if err := c.verify(tries, c.options().Wait); err != nil {
+			return err
+		}
+	}
+	if len(a.slots) != a.release.Program.Instances {
+		if _, err := c.fit(a.release); err != nil {
+			return err
+		}
+	}
+	c.tell(Done, "reloaded; %s", standing(tries))
+	return nil
+}
+
+// dropDues says that no rollout is under way, whatever became of it.
+func (c *change) dropDues() {
+	for _, sl := range c.app.slots {
+		sl.Due = 0
+	}
+	c.app.save()
+}
+
+func (r *Release) shares() bool { return r.Program.Cluster || len(r.Spec.Listen) > 0 }
+
+// shared reports whether another worker can run beside the instance's.
+func (a *application) shared(in *instance) bool {
+	if in.state != online || !in.release.shares() {
+		return false
+	}
+	shared, _ := in.run.process.Shared()
+	return shared
+}
+
+// replace gives a slot a worker of the next release. Once that has proved
+// itself it calls accept, if not nil, which may still refuse. On any failure
+// the slot is left with its old release.
+func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept func() error) (try, error) {
+	if err := context.Cause(c.ctx); err != nil {
+		return try{}, err
+	}
+	c.tell(Underway, "replacing instance %d", sl.ID)
+	old, previous := sl.instance, sl.instance.release
+	o := c.order()
+	o.trial, o.countsAsRestart = true, old.state != stopped && old.state != errored
+
+	in, beside := old, c.app.shared(old)
+	if beside {
+		in = &instance{app: c.app, slot: sl}
+		_, o.addresses = old.run.process.Shared()
+		sl.listens = sl.listens || old.run.process.Listens()
+	} else {
+		old.clear(c.order())
+		if err := context.Cause(c.ctx); err != nil {
+			return try{}, err
+		}
+	}
+	in.release = next
+	t := in.try(o)
+	t.mustStay = beside
+	err := c.verify([]try{t}, stay)
+	if err == nil && accept != nil {
+		if err = accept(); err == nil {
+			err = c.verify([]try{t}, 0)
+		}
+	}
+	if err != nil {
+		in.clear(order{reason: ByRollback})
+		if in.release = previous; !beside && c.ctx.Err() == nil {
+			sl.Rest = ""
+			in.start(order{reason: ByRollback})
+		}
+		return t, err
+	}
+
+	sl.Due, t.Trial, t.mustStay = 0, false, false
+	if t.exit == nil {
+		t.remember()
+	}
+	if beside {
+		sl.instance, sl.Rest = in, ""
+		in.takeOffice()
+		retire := c.order()
+		retire.replaced = true
+		old.stop(retire)
+	}
+	c.app.save()
+	return t, nil
+}
+
+// clear stops the instance and waits for that, come what may: whatever is next
+// must not run beside it.
+func (in *instance) clear(o order) {
+	in.stop(o)
+	_ = in.app.await(context.Background(), func() bool { return !in.app.live[in] })
+}

@@ -1,0 +1,90 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/logs"
+)
+
+func (c *change) scale() error {
+	a, options := c.app, c.options()
+	c.only = nil
+	want := options.Count
+	if options.Relative {
+		want += len(a.slots)
+	} else if want == 0 {
+		// As under PM2.
+		return c.delete()
+	}
+	if want < 1 || want > app.MaxInstances {
+		return Invalid{fmt.Errorf("it has %s, and would have %d; an app has from 1 to %d", count(len(a.slots)), want, app.MaxInstances)}
+	}
+	return c.scaleTo(a.release.counting(want))
+}
+
+// counting returns the same release with a fixed count, and with whatever
+// followed from the old count left as it is.
+func (r *Release) counting(n int) *Release {
+	spec, program := r.Spec.Clone(), *r.Program
+	spec.Instances, program.Instances = app.Count(n), n
+	if merged := logs.Merged(r.Spec); logs.Merged(spec) != merged {
+		spec.MergeLogs = &merged
+	}
+	switch {
+	case !program.Cluster:
+		spec.ExecMode = app.Fork
+	case n == 1:
+		spec.ExecMode = app.Cluster
+	}
+	return &Release{r.Revision, spec, &program}
+}
+
+// scaleTo brings a release that differs only in its count, so no worker need
+// be replaced. If a new one fails, the count goes back.
+func (c *change) scaleTo(next *Release) error {
+	a, old := c.app, c.app.release
+	_, err := c.fit(next)
+	if f, failed := errors.AsType[failure](err); failed {
+		c.reason = ByRollback
+		if _, err := c.fit(old); err != nil {
+			return err
+		}
+		if f.portInUse() && !old.Program.Cluster {
+			return fmt.Errorf("%w, as instances in fork mode cannot share a port; use `pmgo reload %s --exec-mode cluster -i %d`", err, c.name(), next.Program.Instances)
+		}
+		return fmt.Errorf("%w; the app keeps its %s", err, count(len(a.slots)))
+	}
+	if err == nil {
+		c.tell(Done, "has %s", count(len(a.slots)))
+	}
+	return err
+}
+
+// fit makes next the app's release, and adds or removes instances to match.
+func (c *change) fit(next *Release) ([]try, error) {
+	a := c.app
+	old, before := a.release, slices.Clone(a.slots)
+	var added []*slot
+	err := c.commit(func() {
+		a.release = next
+		added = a.resize(next.Program.Instances, a.commonRest())
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, sl := range a.slots {
+		if sl.instance.release.Revision == old.Revision {
+			sl.instance.release = next
+		}
+	}
+	o := c.order()
+	o.replaced = a.serving()
+	if err := c.halt(before, func(sl *slot) bool { return !a.has(sl) }, o); err != nil {
+		return nil, err
+	}
+	tries := c.launch(slices.DeleteFunc(added, func(sl *slot) bool { return sl.Rest != "" }), nil)
+	return tries, c.verify(tries, c.options().Wait)
+}

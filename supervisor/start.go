@@ -1,0 +1,215 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// next is the release that the change brings: its settings or the app's, and
+// the files as they are now.
+func (c *change) next() (*Release, error) {
+	a := c.app
+	spec, program := cmp.Or(c.spec, a.release.Spec), c.program
+	if program == nil {
+		var err error
+		if a.unlocked(func() { program, err = a.host.Resolve(spec) }); err != nil {
+			return nil, err
+		}
+	}
+	if c.only != nil {
+		program.Instances = a.release.Program.Instances
+	}
+	return &Release{a.release.Revision + 1, spec, program}, nil
+}
+
+// restart stops the instances and starts them again; it also starts a new app.
+func (c *change) restart() error {
+	if err := c.awaitDependencies(); err != nil {
+		return err
+	}
+	next, err := c.next()
+	if err != nil {
+		return err
+	}
+	return c.restartAs(next)
+}
+
+func (c *change) restartAs(next *Release) error {
+	a := c.app
+	old, before := a.release, slices.Clone(a.slots)
+	ran := map[*slot]bool{}
+	err := c.commit(func() {
+		a.stored, a.release = true, next
+		a.resize(next.Program.Instances, a.commonRest())
+		for _, sl := range c.slots(c.wakes) {
+			ran[sl] = a.live[sl.instance] || sl.instance.state == waiting
+			sl.Rest, sl.Due = "", 0
+		}
+	})
+	if err == nil {
+		err = c.halt(before, c.covers, c.order())
+	}
+	if err = cmp.Or(err, context.Cause(c.ctx)); err != nil {
+		return err
+	}
+	// The sockets stay open, so that connections queue, unless they are in the way.
+	if !keepsSockets(old, next) {
+		a.prune()
+	}
+	slots := c.slots(func(sl *slot) bool { return c.covers(sl) && sl.Rest == "" })
+	for _, sl := range slots {
+		sl.listens = sl.listens && old.Spec.Script == next.Spec.Script && slices.Equal(old.Spec.Args, next.Spec.Args)
+	}
+	tries := c.launch(slots, ran)
+	c.giveWay()
+	return c.conclude(tries, c.verify(tries, c.options().Wait))
+}
+
+func keepsSockets(old, next *Release) bool {
+	return old.Program.Cluster == next.Program.Cluster && slices.Equal(old.Spec.Listen, next.Spec.Listen)
+}
+
+// commonRest is what a new slot gets: it runs unless all the others rest.
+func (a *application) commonRest() Rest {
+	if len(a.slots) == 0 || slices.ContainsFunc(a.slots, func(sl *slot) bool { return sl.Rest == "" }) {
+		return ""
+	}
+	return a.slots[0].Rest
+}
+
+// A try is a run that a change has started, and must answer for.
+type try struct {
+	*run
+	id int
+	// mustStay: even exit code 0 is a failure.
+	mustStay bool
+}
+
+func (c *change) launch(slots []*slot, ran map[*slot]bool) (tries []try) {
+	if len(slots) > 0 {
+		c.tell(Underway, "starting %s", count(len(slots)))
+	}
+	for _, sl := range slots {
+		o := c.order()
+		o.countsAsRestart = ran[sl]
+		sl.instance.release = c.app.release
+		tries = append(tries, sl.instance.try(o))
+	}
+	return tries
+}
+
+func (in *instance) try(o order) try {
+	in.start(o)
+	return try{run: in.run, id: in.slot.ID}
+}
+
+// A failure is a try that went wrong.
+type failure struct{ try }
+
+func (t try) failed() bool {
+	return t.late != nil || t.exit == nil && t.health == failing || t.exit != nil && (t.exit.Code != 0 || t.mustStay)
+}
+
+func (f failure) Error() string {
+	what := "fails its health check"
+	switch {
+	case f.unstarted != nil:
+		return f.unstarted.Error()
+	case f.late != nil:
+		what = f.late.Error()
+	case f.exit != nil && f.outcome.Refused != nil:
+		what = fmt.Sprintf("%s (%v)", f.ending(), f.outcome.Refused)
+	case f.exit != nil:
+		what = f.ending()
+	}
+	return fmt.Sprintf("instance %d %s", f.id, what)
+}
+
+func (f failure) output() [][]byte {
+	if f.exit == nil {
+		return f.process.Output()
+	}
+	return f.outcome.Output
+}
+
+// portInUse goes by the app's own words too, as pmgo sees only shared sockets.
+func (f failure) portInUse() bool {
+	return f.exit != nil && (f.outcome.Refused != nil || slices.ContainsFunc(f.outcome.Output, func(line []byte) bool {
+		line = bytes.ToLower(line)
+		return bytes.Contains(line, []byte("eaddrinuse")) || bytes.Contains(line, []byte("address already in use"))
+	}))
+}
+
+// verify waits until the tries are ready and have stayed up for a while, or
+// one has failed.
+func (c *change) verify(tries []try, stay time.Duration) error {
+	a := c.app
+	failed := func() bool { return slices.ContainsFunc(tries, try.failed) }
+	if c.options().NoWait && !failed() {
+		c.answer(nil)
+	}
+	err := a.await(c.ctx, func() bool {
+		return failed() || !slices.ContainsFunc(tries, func(t try) bool { return !t.Ready && t.exit == nil })
+	})
+	if err == nil && stay > 0 && !failed() {
+		c.tell(Underway, "ready; watching for %s", span(stay))
+		watch, cancel := context.WithTimeout(c.ctx, stay)
+		defer cancel()
+		_ = a.await(watch, func() bool {
+			return failed() || !slices.ContainsFunc(tries, func(t try) bool { return t.exit == nil })
+		})
+		err = context.Cause(c.ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(tries, try.failed); i >= 0 {
+		f := failure{tries[i]}
+		if output := f.output(); c.attended && len(output) > 0 {
+			c.caller.tell(Step{Kind: Failed, App: c.name(), Text: fmt.Sprintf("the last output of instance %d:", f.id), Output: output})
+		}
+		return f
+	}
+	if i := slices.IndexFunc(tries, func(t try) bool { return t.warning != "" }); i >= 0 {
+		c.tell(Warning, "instance %d %s", tries[i].id, tries[i].warning)
+	}
+	return nil
+}
+
+// conclude tells how a start has ended, and what became of the app.
+func (c *change) conclude(tries []try, err error) error {
+	f, failed := errors.AsType[failure](err)
+	switch {
+	case err == nil:
+		c.tell(Done, "%s", standing(tries))
+		return nil
+	case !failed:
+		return err
+	case c.creates && f.unstarted != nil:
+		return cmp.Or(c.discard(), err)
+	case c.creates && c.attended && f.portInUse():
+		return cmp.Or(c.discard(), fmt.Errorf("%w, as its port is in use; free the port or choose another, and start it again", err))
+	case f.exit == nil:
+		return fmt.Errorf("%w; it runs on, so see `pmgo logs %s`", err, c.name())
+	case c.app.commonRest() == "":
+		return fmt.Errorf("%w; pmgo keeps trying, until `pmgo stop %[2]s` or `pmgo delete %[2]s`", err, c.name())
+	}
+	return fmt.Errorf("%w; see `pmgo logs %s`", err, c.name())
+}
+
+func standing(tries []try) string {
+	switch {
+	case len(tries) == 0:
+		return "not started"
+	case tries[0].exit != nil:
+		return tries[0].ending()
+	case len(tries) == 1:
+		return tries[0].standing()
+	}
+	return count(len(tries)) + " " + tries[0].standing()
+}
