@@ -31,14 +31,15 @@ func PathsFor(spec *app.Spec, dir string, id int) Paths {
 		p.Combined = base + ".log"
 	}
 	for _, path := range []*string{&p.Out, &p.Err, &p.Combined} {
-		if stem, ok := strings.CutSuffix(*path, ".log"); ok && !merged(spec) {
+		if stem, ok := strings.CutSuffix(*path, ".log"); ok && !Merged(spec) {
 			*path = stem + "-" + strconv.Itoa(id) + ".log"
 		}
 	}
 	return p
 }
 
-func merged(spec *app.Spec) bool {
+// Merged reports whether an app's instances write to the same files.
+func Merged(spec *app.Spec) bool {
 	if spec.MergeLogs != nil {
 		return *spec.MergeLogs
 	}

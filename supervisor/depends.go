@@ -119,7 +119,9 @@ func (c *change) awaitDependency(e *entry) error {
 		d := e.app
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		err = d.await(ctx, func() bool { return d.up() || len(d.slots) == 0 || d.commonRest() != "" && len(d.queue) == 0 })
+		err = d.await(ctx, func() bool {
+			return d.up() || len(d.slots) == 0 || d.commonRest() != "" && len(d.queue) == 0 && !d.halted
+		})
 		up = d.up()
 	})
 	if err == nil && !up && c.caller != nil && c.verb != Resurrect {

@@ -37,9 +37,9 @@ type entry struct {
 }
 
 type index struct {
-	all                 []*entry
+	all                    []*entry
 	names, scripts, spaces map[string][]*entry
-	ids                 map[int]*entry
+	ids                    map[int]*entry
 }
 
 // publish enters an app as it is now. The caller holds the app's mutex.

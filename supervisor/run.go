@@ -32,13 +32,13 @@ type run struct {
 	// health is passing or failing, once there is a check's word.
 	health string
 	// condemned: its replacement has been asked for.
-	condemned bool
+	condemned   bool
 	sparedUntil time.Time
-	forced    bool
+	forced      bool
 
 	// These are set when it has ended, or could not be started.
-	exit     *Exit
-	outcome  worker.Outcome
+	exit      *Exit
+	outcome   worker.Outcome
 	unstarted error
 }
 

@@ -67,9 +67,9 @@ type Store interface {
 
 // Supervisor keeps apps running. Its methods may be called from any goroutine.
 type Supervisor struct {
-	host  Host
-	store Store
-	apps  directory
+	host   Host
+	store  Store
+	apps   directory
 	alarms alarms
 
 	// submitting makes one request's changes enter every queue before the next

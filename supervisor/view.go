@@ -95,3 +95,11 @@ func (s *Supervisor) Records() (records []*Record) {
 	}
 	return records
 }
+
+// Ping returns once every app could be looked at.
+func (s *Supervisor) Ping() {
+	x, _ := s.apps.current()
+	for _, e := range x.all {
+		e.app.active()
+	}
+}

@@ -211,3 +211,6 @@ func (l *Link) Upgrade(executable string) error {
 	l.upgrading.Store(true)
 	return nil
 }
+
+// Upgrading reports whether Upgrade has succeeded.
+func (l *Link) Upgrading() bool { return l.upgrading.Load() }
