@@ -5,9 +5,12 @@ package main
 import (
 	"context"
 	"os"
+
+	"github.com/pmgo/pmgo/internal/worker"
 )
 
 func main() {
+	worker.Trampoline()
 	c := &cli{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(c.run(context.Background(), os.Args[1:]))
 }

@@ -104,12 +104,15 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		newStartup(c),
 		newUnstartup(c),
 		newDoctor(c),
+		newDaemon(c),
+		newRuntime(c),
 	)
 	return root
 }
 
 // run executes one command line, and returns the exit status.
 func (c *cli) run(ctx context.Context, args []string) int {
+	args = impliedVerb(args)
 	c.args = args
 	root := newRoot(c)
 	root.SetArgs(verbFirst(root, args))
