@@ -18,8 +18,8 @@ func startIdle(h *Host, names ...string) {
 	}
 }
 
-// wantApps compares the list with "name:status name:status".
-func wantApps(h *Host, want string) {
+// wantListed compares the list with "name:status name:status".
+func wantListed(h *Host, want string) {
 	h.T.Helper()
 	var apps []string
 	for _, in := range h.List() {
@@ -50,11 +50,11 @@ func TestKillLeavesNothingAndSetsTheListAside(t *testing.T) {
 		t.Errorf("kill returned while one of %v ran", pids)
 	}
 	h.MustRun("ping")
-	wantApps(h, "")
+	wantListed(h, "")
 	// An empty daemon has nothing to put in the place of the list.
 	h.MustRun("kill")
 	h.MustRun("resurrect")
-	wantApps(h, "a:online b:stopped")
+	wantListed(h, "a:online b:stopped")
 	before := h.Pids()
 	h.MustRun("resurrect")
 	if after := h.Pids(); !slices.Equal(after, before) {
@@ -70,19 +70,19 @@ func TestResurrectPrefersTheSavedList(t *testing.T) {
 	startIdle(h, "later")
 	h.MustRun("kill")
 	wantText(t, h.MustRun("resurrect").Stderr, "--last")
-	wantApps(h, "saved:online")
+	wantListed(h, "saved:online")
 	h.MustRun("resurrect", "--last")
-	wantApps(h, "later:online saved:online")
+	wantListed(h, "later:online saved:online")
 
 	h.MustRun("delete", "all")
 	wantText(t, h.MustRun("dump").Stderr, "--force")
 	h.MustRun("resurrect")
-	wantApps(h, "saved:online")
+	wantListed(h, "saved:online")
 
 	h.MustRun("delete", "all")
 	h.MustRun("save", "--force")
 	h.MustRun("resurrect")
-	wantApps(h, "")
+	wantListed(h, "")
 
 	startIdle(h, "other")
 	h.MustRun("save")
@@ -91,7 +91,7 @@ func TestResurrectPrefersTheSavedList(t *testing.T) {
 	h.MustRun("cleardump")
 	h.MustRun("kill")
 	h.MustRun("resurrect")
-	wantApps(h, "last:online")
+	wantListed(h, "last:online")
 }
 
 func TestH4ShutdownKeepsTheSavedList(t *testing.T) {
@@ -104,7 +104,7 @@ func TestH4ShutdownKeepsTheSavedList(t *testing.T) {
 	terminate(h)
 	h.MustRun("resurrect")
 	h.AwaitStatus("running", 1, "online")
-	wantApps(h, "running:online saved:online")
+	wantListed(h, "running:online saved:online")
 }
 
 func TestH5DamagedStoreIsKept(t *testing.T) {
