@@ -109,6 +109,9 @@ func (l *Loader) text(name string) (string, error) {
 }
 
 func (l *Loader) parse(ctx context.Context, s *source, name, text string) (err error) {
+	if strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return errors.New("it starts with a Markdown fence; remove the ``` lines")
+	}
 	format := formatOf(name)
 	if format != yamlFormat {
 		if s.root, err = parseLiteral(text); err == nil {
