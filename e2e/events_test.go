@@ -89,7 +89,7 @@ func TestEventsGiveReasonsAndOutliveTheDaemon(t *testing.T) {
 func TestEventsSayWhyPmgoRestartedAnApp(t *testing.T) {
 	t.Parallel()
 	for reason, c := range map[string]struct{ settings, detail string }{
-		"memory": {"max_memory_restart: 10K", "max_memory_restart"},
+		"memory": {"max_memory_restart: 1M", "max_memory_restart"},
 		"cron":   {"cron_restart: '*/2 * * * * *'", "schedule"},
 		"watch":  {"watch: [flag]", "flag"},
 		"health": {"health_check: {command: test -e flag, interval: 100ms}", "health check"},
@@ -98,7 +98,7 @@ func TestEventsSayWhyPmgoRestartedAnApp(t *testing.T) {
 			t.Parallel()
 			h := NewHost(t)
 			h.Write("flag", "")
-			h.MustRun("start", h.Write("app.yml", "{name: app, script: sleep 600, "+c.settings+"}"), "--no-wait")
+			h.MustRun("start", h.Write("app.yml", "{name: app, script: sleep 600 | sleep 600, "+c.settings+"}"), "--no-wait")
 			awaitEvent(h, "online", "")
 			h.Check(os.Remove(h.Path("flag")))
 			awaitEvent(h, "exit", reason)
