@@ -93,15 +93,15 @@ func timeVerbs(f fleet) {
 		{{line: "sendSignal SIGUSR1 app0"}},
 		{{line: "send 0 hello"}},
 		{{line: "save"}},
+		{{line: "events", prints: "app", own: true}},
+		{{line: "metrics", prints: last, own: true}},
+		{{line: "validate " + ecosystemFile, own: true}},
+		{{line: "apply " + ecosystemFile, own: true}},
 		{{line: "restart app0", starts: 1}},
 		{{line: "reload app0", starts: 1}},
 		{{line: "stop app0", adds: -1}, {line: "start app0", starts: 1, adds: 1}},
 		{{line: "scale app0 2", starts: 1, adds: 1}, {line: "scale app0 1", adds: -1}},
 		{{line: "start ./extra -- fifo", starts: 1, adds: 1}, {line: "delete extra", adds: -1}},
-		{{line: "events", prints: "app", own: true}},
-		{{line: "metrics", prints: last, own: true}},
-		{{line: "validate " + ecosystemFile, own: true}},
-		{{line: "apply " + ecosystemFile, own: true}},
 	} {
 		if !verbs[0].own || f.peer == pmgo {
 			f.check(f.cycle(oneApp, verbs...))
