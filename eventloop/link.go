@@ -41,7 +41,7 @@ func (link *packedLink[T, U, Room]) with(steps []step[U]) *thenLink[T, U] {
 // newPackedLink makes more room the longer the chain has been: filled is the
 // size of the pack that it follows, if any.
 func newPackedLink[T, U any](filled int) *thenLink[T, U] {
-	const small, medium, large = 4, 16, 64
+	const small, medium, large, huge = 4, 16, 64, 256
 	switch {
 	case filled < small:
 		link := new(packedLink[T, U, [small]step[U]])
@@ -49,8 +49,11 @@ func newPackedLink[T, U any](filled int) *thenLink[T, U] {
 	case filled < medium:
 		link := new(packedLink[T, U, [medium]step[U]])
 		return link.with(link.room[:0])
+	case filled < large:
+		link := new(packedLink[T, U, [large]step[U]])
+		return link.with(link.room[:0])
 	}
-	link := new(packedLink[T, U, [large]step[U]])
+	link := new(packedLink[T, U, [huge]step[U]])
 	return link.with(link.room[:0])
 }
 

@@ -25,7 +25,7 @@ type Loop struct {
 	prepare    hooks
 	immediates immediates
 	closing    queue[func()]
-	posts      []func() // the batch that the poll phase took from the inbox
+	posts      queue[func()] // the batch that the poll phase took from the inbox
 
 	rejections  queue[*rejection]
 	onUnhandled func(error)

@@ -16,10 +16,9 @@ func (l *Loop) Post(fn func()) bool {
 	in.mu.Lock()
 	open := !in.closed
 	if open {
-		in.posts = append(in.posts, fn)
-		in.rouse()
+		in.posts.push(fn)
 	}
-	in.mu.Unlock()
+	in.unlockAndRouse()
 	return open
 }
 
@@ -32,9 +31,8 @@ func (l *Loop) Hold() (release func()) {
 	in.holds++
 	return sync.OnceFunc(func() {
 		in.mu.Lock()
-		defer in.mu.Unlock()
 		in.holds--
-		in.rouse()
+		in.unlockAndRouse()
 	})
 }
 
@@ -72,7 +70,7 @@ func await[T any](ctx context.Context, l *Loop, start func(reply func(T, error))
 // inbox is the one way into the loop from other goroutines.
 type inbox struct {
 	mu       sync.Mutex
-	posts    []func()
+	posts    queue[func()]
 	holds    int
 	sleeping bool // the loop waits for wake
 	rung     bool // the alarm went off since the loop last looked
@@ -80,63 +78,58 @@ type inbox struct {
 	wake     chan time.Time // carries the moment the loop was wanted
 }
 
-// rouse needs the lock.
-func (in *inbox) rouse() {
-	if in.sleeping {
-		in.sleeping = false
+// unlockAndRouse unlocks first, since waking a thread is a system call.
+func (in *inbox) unlockAndRouse() {
+	asleep := in.sleeping
+	in.sleeping = false
+	in.mu.Unlock()
+	if asleep {
 		in.wake <- time.Now()
 	}
 }
 
 func (in *inbox) ring() {
 	in.mu.Lock()
-	defer in.mu.Unlock()
 	in.rung = !in.sleeping
-	in.rouse()
+	in.unlockAndRouse()
 }
 
 func (in *inbox) close() {
 	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.closed, in.posts = true, nil
-	in.rouse()
+	in.closed, in.posts = true, queue[func()]{}
+	in.unlockAndRouse()
 }
 
 func (in *inbox) closeIfUnused() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.closed = in.closed || len(in.posts) == 0 && in.holds == 0
+	in.closed = in.closed || in.posts.len() == 0 && in.holds == 0
 	return in.closed
 }
 
-// take swaps the waiting posts for an empty slice.
-func (in *inbox) take(empty []func()) []func() {
+// swap trades the waiting posts for an empty queue.
+func (in *inbox) swap(empty *queue[func()]) {
 	in.mu.Lock()
-	posts := in.posts
-	in.posts = empty
+	in.posts, *empty = *empty, in.posts
 	in.mu.Unlock()
-	return posts
 }
 
 // doze reports whether the loop should now wait for wake.
 func (in *inbox) doze(referenced bool) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.sleeping = len(in.posts) == 0 && !in.rung && !in.closed && (referenced || in.holds > 0)
+	in.sleeping = in.posts.len() == 0 && !in.rung && !in.closed && (referenced || in.holds > 0)
 	in.rung = false
 	return in.sleeping
 }
 
 func (l *Loop) poll() {
-	l.posts = l.inbox.take(l.posts[:0])
-	if len(l.posts) == 0 && !l.hasWorkNow() && len(l.idle) == 0 {
+	l.inbox.swap(&l.posts)
+	if l.posts.len() == 0 && !l.hasWorkNow() && len(l.idle) == 0 {
 		l.sleep()
-		l.posts = l.inbox.take(l.posts)
+		l.inbox.swap(&l.posts)
 	}
-	for _, fn := range l.posts {
-		l.call(fn)
-	}
-	clear(l.posts)
+	l.runQueued(&l.posts)
 }
 
 // sleep waits for a post or the next timer.
@@ -161,7 +154,5 @@ func (l *Loop) trim() {
 	l.ticks.trim()
 	l.microtasks.trim()
 	l.immediates.trim()
-	if cap(l.posts) > keptCapacity {
-		l.posts = nil
-	}
+	l.posts.trim()
 }

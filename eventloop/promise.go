@@ -18,7 +18,7 @@ var (
 // [Then] and [Chain] are functions because a method cannot add a type.
 // A Promise is a small handle: copy it freely. The zero value is not usable.
 // Consecutive steps of one type share their memory, so a promise that is kept
-// may keep the values of up to 64 neighbours in its chain.
+// may keep the values of up to 256 neighbours in its chain.
 type Promise[T any] struct {
 	cell *cell[T]
 	link int
