@@ -12,17 +12,6 @@ type cell[T any] struct {
 	pack      *pack[T]
 }
 
-// pack holds link 1 onwards.
-type pack[T any] struct {
-	branches map[int][]microtask // further reactions of links before the last
-	steps    []step[T]           // never grows beyond its first capacity
-}
-
-type step[T any] struct {
-	fn    func(T) (T, error) // dropped when its turn comes
-	value T
-}
-
 type rejection struct {
 	err     error
 	from    int  // the first link that it rejects
@@ -33,7 +22,7 @@ func (c *cell[T]) last() int {
 	if c.pack == nil {
 		return 0
 	}
-	return len(c.pack.steps)
+	return len(c.pack.values)
 }
 
 // result is that of a settled link.
@@ -44,7 +33,7 @@ func (c *cell[T]) result(link int) (value T, err error) {
 	case link == 0:
 		return c.value, nil
 	}
-	return c.pack.steps[link-1].value, nil
+	return c.pack.values[link-1], nil
 }
 
 // settle settles link 0, unless that has happened.
@@ -77,30 +66,6 @@ func (c *cell[T]) advance() {
 	case c.rejection != nil:
 		l.rejections.push(c.rejection)
 	}
-}
-
-// nextStep is a cell as the microtask that settles its next packed link.
-type nextStep[T any] cell[T]
-
-func (n *nextStep[T]) run() {
-	c := (*cell[T])(n)
-	l, pack := c.loop, c.pack
-	value, err := c.result(c.settled - 1)
-	for {
-		step := &pack.steps[c.settled-1]
-		if fn := take(&step.fn); err == nil {
-			if value, err = fn(value); err != nil {
-				c.rejection = &rejection{err: err, from: c.settled}
-			}
-			step.value = value
-		}
-		// The queue can be skipped while the next step would be alone in it.
-		if c.settled == len(pack.steps) || l.microtasks.len() > 0 || pack.branches != nil || l.stopped() {
-			break
-		}
-		c.settled++
-	}
-	c.advance()
 }
 
 func (c *cell[T]) subscribe(link int, reaction microtask) {

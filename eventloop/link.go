@@ -4,12 +4,6 @@ package eventloop
 // allocation. It forgets its source when it runs, or else the end of a chain
 // would keep all of it alive.
 
-// take empties a field, and returns what it held.
-func take[T any](field *T) (value T) {
-	value, *field = *field, value
-	return value
-}
-
 type thenLink[T, U any] struct {
 	cell   cell[U]
 	source Promise[T]
@@ -24,37 +18,6 @@ func (link *thenLink[T, U]) run() {
 		result, err = fn(value)
 	}
 	link.cell.settle(result, err)
-}
-
-// packedLink is a thenLink with room, an array of steps, for its pack.
-type packedLink[T, U, Room any] struct {
-	thenLink[T, U]
-	pack pack[U]
-	room Room
-}
-
-func (link *packedLink[T, U, Room]) with(steps []step[U]) *thenLink[T, U] {
-	link.pack.steps, link.cell.pack = steps, &link.pack
-	return &link.thenLink
-}
-
-// newPackedLink makes more room the longer the chain has been: filled is the
-// size of the pack that it follows, if any.
-func newPackedLink[T, U any](filled int) *thenLink[T, U] {
-	const small, medium, large, huge = 4, 16, 64, 256
-	switch {
-	case filled < small:
-		link := new(packedLink[T, U, [small]step[U]])
-		return link.with(link.room[:0])
-	case filled < medium:
-		link := new(packedLink[T, U, [medium]step[U]])
-		return link.with(link.room[:0])
-	case filled < large:
-		link := new(packedLink[T, U, [large]step[U]])
-		return link.with(link.room[:0])
-	}
-	link := new(packedLink[T, U, [huge]step[U]])
-	return link.with(link.room[:0])
 }
 
 type catchLink[T any] struct {

@@ -3,6 +3,7 @@ package eventloop_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -273,6 +274,48 @@ func TestEveryLinkOfALongChainKeepsItsResult(t *testing.T) {
 			t.Errorf("link %d: got %d, %v", i, got, err)
 		}
 	}
+}
+
+// Long chains hand their memory on, also to chains of another type or loop.
+func TestLongChainsStayApart(t *testing.T) {
+	var loops sync.WaitGroup
+	for by := range 4 {
+		loops.Go(func() {
+			loop := eventloop.New()
+			for round := range 20 {
+				loop.SetImmediate(func() {
+					sum, text := eventloop.Resolved(loop, 0), eventloop.Resolved(loop, "")
+					for range 37 * round {
+						sum = eventloop.Then(sum, func(n int) (int, error) { return n + by, nil })
+						text = eventloop.Then(text, func(s string) (string, error) { return s + "x", nil })
+					}
+					sum.Done(func(n int, _ error) { equal(t, "sum", n, 37*round*by) })
+					text.Done(func(s string, _ error) { equal(t, "length", len(s), 37*round) })
+				})
+			}
+			equal(t, "error", runErr(loop), nil)
+		})
+	}
+	loops.Wait()
+}
+
+func TestALateLoopFiresShorterDelaysFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var events trace
+		loop := eventloop.New()
+		for round := range 3 {
+			loop.SetTimeout(10*ms, func() { events.add("short", round) })
+			loop.SetTimeout(11*ms, func() { events.add("long", round) })
+			time.Sleep(600 * time.Microsecond)
+		}
+		time.Sleep(time.Second)
+		run(t, loop)
+		for round := range 3 {
+			if short := slices.Index(events, fmt.Sprint("short ", round)); short < 0 || short > slices.Index(events, fmt.Sprint("long ", round)) {
+				t.Errorf("got %q", events)
+			}
+		}
+	})
 }
 
 func TestSchedulingAllocatesAtMostOnce(t *testing.T) {

@@ -18,7 +18,7 @@ var (
 // [Then] and [Chain] are functions because a method cannot add a type.
 // A Promise is a small handle: copy it freely. The zero value is not usable.
 // Consecutive steps of one type share their memory, so a promise that is kept
-// may keep the values of up to 256 neighbours in its chain.
+// may keep the values of up to 128 neighbours in its chain.
 type Promise[T any] struct {
 	cell *cell[T]
 	link int
@@ -62,14 +62,18 @@ func (p Promise[T]) reject(err error) {
 // Then returns a promise of what fn makes of p's value. If p is rejected, fn
 // is skipped and the error passed on.
 func Then[T, U any](p Promise[T], fn func(T) (U, error)) Promise[U] {
-	c, sameType := any(p.cell).(*cell[U])
-	if sameType && c.pack != nil && c.reaction == nil {
-		if n := len(c.pack.steps); p.link == n && c.settled <= n && n < cap(c.pack.steps) {
-			c.pack.steps = c.pack.steps[:n+1]
-			c.pack.steps[n].fn = any(fn).(func(U) (U, error))
-			return Promise[U]{c, n + 1}
+	step, sameType := any(fn).(func(T) (T, error))
+	if c := p.cell; sameType && c.pack != nil && c.reaction == nil {
+		if n := len(c.pack.values); p.link == n && c.settled <= n && n < len(c.pack.steps) {
+			c.pack.values = c.pack.values[:n+1]
+			c.pack.steps[n] = step
+			return Promise[U]{any(c).(*cell[U]), n + 1}
 		}
 	}
+	return thenInNewCell(p, fn, sameType)
+}
+
+func thenInNewCell[T, U any](p Promise[T], fn func(T) (U, error), sameType bool) Promise[U] {
 	var link *thenLink[T, U]
 	if sameType {
 		link = newPackedLink[T, U](p.link)

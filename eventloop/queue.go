@@ -23,11 +23,9 @@ func (q *queue[T]) push(item T) {
 	q.tail++
 }
 
-func (q *queue[T]) pop() (item T) {
-	slot := q.at(q.head)
+func (q *queue[T]) pop() T {
 	q.head++
-	item, *slot = *slot, item
-	return item
+	return take(q.at(q.head - 1))
 }
 
 func (q *queue[T]) grow() {
@@ -43,4 +41,10 @@ func (q *queue[T]) trim() {
 	if len(q.ring) > keptCapacity && q.len() == 0 {
 		q.ring = nil
 	}
+}
+
+// take empties a field, and returns what it held.
+func take[T any](field *T) (value T) {
+	value, *field = *field, value
+	return value
 }

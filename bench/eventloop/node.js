@@ -67,6 +67,7 @@ const workloads = {
   'timers, 100,000 set and cleared': timersCleared,
   'promise chains of 4': promiseChains(4),
   'promise chains of 20': promiseChains(20),
+  'promise chains of 20, changing type': promiseChains(20),
   'promise chains of 1,000': promiseChains(1000),
   'promise chains of 100,000': promiseChains(100_000),
   'worker round trips, 1 in flight': workerMessages(1),

@@ -31,6 +31,7 @@ func workloads() []workload {
 		{"timers, 100,000 set and cleared", 500_000, timersCleared, nil},
 		{"promise chains of 4", 1_000_000, promiseChains(4), nil},
 		{"promise chains of 20", 1_000_000, promiseChains(20), nil},
+		{"promise chains of 20, changing type", 1_000_000, changingChains(20), nil},
 		{"promise chains of 1,000", 1_000_000, promiseChains(1000), nil},
 		{"promise chains of 100,000", 1_000_000, promiseChains(100_000), nil},
 		{"worker round trips, 1 in flight", 10_000, workerMessages(1), nil},
@@ -115,6 +116,28 @@ func promiseChains(length int) workFunc {
 				p := eventloop.Resolved(loop, value)
 				for range length {
 					p = eventloop.Then(p, increment)
+				}
+				p.Done(chain)
+			}
+		}
+		chain(0, nil)
+		run(loop, &done, n)
+		return 0
+	}
+}
+
+// changingChains is the worst case: only steps of one type share their memory.
+func changingChains(length int) workFunc {
+	return func(n int) time.Duration {
+		loop, done := eventloop.New(), 0
+		widen := func(value int) (int64, error) { return int64(value) + 1, nil }
+		narrow := func(value int64) (int, error) { return int(value) + 1, nil }
+		var chain func(int, error)
+		chain = func(value int, _ error) {
+			if done = value; done < n {
+				p := eventloop.Resolved(loop, value)
+				for range length / 2 {
+					p = eventloop.Then(eventloop.Then(p, widen), narrow)
 				}
 				p.Done(chain)
 			}
