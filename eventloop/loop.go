@@ -25,7 +25,6 @@ type Loop struct {
 	prepare    hooks
 	immediates immediates
 	closing    queue[func()]
-	posts      queue[func()] // the batch that the poll phase took from the inbox
 
 	rejections  queue[*rejection]
 	onUnhandled func(error)

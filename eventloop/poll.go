@@ -70,7 +70,7 @@ func await[T any](ctx context.Context, l *Loop, start func(reply func(T, error))
 // inbox is the one way into the loop from other goroutines.
 type inbox struct {
 	mu       sync.Mutex
-	posts    queue[func()]
+	posts    postList
 	holds    int
 	sleeping bool // the loop waits for wake
 	rung     bool // the alarm went off since the loop last looked
@@ -96,40 +96,43 @@ func (in *inbox) ring() {
 
 func (in *inbox) close() {
 	in.mu.Lock()
-	in.closed, in.posts = true, queue[func()]{}
+	in.closed, in.posts = true, postList{}
 	in.unlockAndRouse()
 }
 
 func (in *inbox) closeIfUnused() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.closed = in.closed || in.posts.len() == 0 && in.holds == 0
+	in.closed = in.closed || in.posts.first == nil && in.holds == 0
 	return in.closed
 }
 
-// swap trades the waiting posts for an empty queue.
-func (in *inbox) swap(empty *queue[func()]) {
+func (in *inbox) takePosts() *postBlock {
 	in.mu.Lock()
-	in.posts, *empty = *empty, in.posts
-	in.mu.Unlock()
+	defer in.mu.Unlock()
+	return take(&in.posts).first
 }
 
 // doze reports whether the loop should now wait for wake.
 func (in *inbox) doze(referenced bool) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.sleeping = in.posts.len() == 0 && !in.rung && !in.closed && (referenced || in.holds > 0)
+	in.sleeping = in.posts.first == nil && !in.rung && !in.closed && (referenced || in.holds > 0)
 	in.rung = false
 	return in.sleeping
 }
 
 func (l *Loop) poll() {
-	l.inbox.swap(&l.posts)
-	if l.posts.len() == 0 && !l.hasWorkNow() && len(l.idle) == 0 {
+	block := l.inbox.takePosts()
+	if block == nil && !l.hasWorkNow() && len(l.idle) == 0 {
 		l.sleep()
-		l.inbox.swap(&l.posts)
+		block = l.inbox.takePosts()
 	}
-	l.runQueued(&l.posts)
+	for ; block != nil; block = block.recycle() {
+		for _, fn := range block.posts[:block.count] {
+			l.call(fn)
+		}
+	}
 }
 
 // sleep waits for a post or the next timer.
@@ -154,5 +157,4 @@ func (l *Loop) trim() {
 	l.ticks.trim()
 	l.microtasks.trim()
 	l.immediates.trim()
-	l.posts.trim()
 }
