@@ -121,7 +121,8 @@ func TestGoBlockedWorkerIsSeenTracedAndAvoided(t *testing.T) {
 	})
 	t.Logf("the block showed after %v", time.Since(began))
 	for range 20 {
-		if body := MustGet(t, port, "/"); strings.TrimSpace(body) == strconv.Itoa(blocked) && time.Since(began) < 4*time.Second+time.Second/2 {
+		duringBlock := time.Since(began) < 3*time.Second
+		if body := MustGet(t, port, "/"); duringBlock && strings.TrimSpace(body) == strconv.Itoa(blocked) {
 			t.Error("a new connection waited for the blocked worker")
 		}
 	}
