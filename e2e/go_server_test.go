@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pmgo/pmgo/internal/testenv"
 )
@@ -69,6 +73,39 @@ func TestGoServerSharesItsPort(t *testing.T) {
 	testenv.Eventually(t, "describe shows the app's metric", func() bool {
 		return strings.Contains(h.MustRun("describe", "go-server").Stdout, "requests")
 	})
+}
+
+// refuseFilters makes seccomp(2) fail in every process that the test starts from
+// now on, as some sandboxes do. The thread ends with the test.
+func refuseFilters(h *Host) {
+	runtime.LockOSThread()
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_SECCOMP, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	h.Check(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		h.Check(errno)
+	}
+}
+
+func TestGoServerNeedsNoSeccompFilter(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	refuseFilters(h)
+	h.MustRun("start", "./go-server", "-i", "2")
+	traffic := StartLoad(t, Load{Port: port, Clients: 8})
+	for _, pid := range h.Pids() {
+		traffic.AwaitBody(strconv.Itoa(pid))
+	}
+	traffic.MustLoseNothing()
+	events := h.MustRun("events").Stdout
+	if !strings.Contains(events, "seccomp") {
+		t.Errorf("the filter was not refused:\n%s", events)
+	}
 }
 
 func TestGoOnlyWorkOnTheLoopDelaysIt(t *testing.T) {
