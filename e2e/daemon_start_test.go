@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -11,9 +12,13 @@ import (
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
-// running returns the host's processes whose command line starts with prefix.
+// running returns the host's processes whose command line, less the program's
+// folder, starts with prefix.
 func running(h *Host, prefix string) []int {
-	return slices.DeleteFunc(h.Processes(), func(pid int) bool { return !strings.HasPrefix(Proc(pid, "cmdline"), prefix) })
+	return slices.DeleteFunc(h.Processes(), func(pid int) bool {
+		program, args, _ := strings.Cut(Proc(pid, "cmdline"), " ")
+		return !strings.HasPrefix(filepath.Base(program)+" "+args, prefix)
+	})
 }
 
 func TestRacingCommandsGiveOneDaemon(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -103,7 +104,7 @@ func (h *Host) AwaitStatus(name string, count int, status string) []Instance {
 func (h *Host) Conn() *grpc.ClientConn {
 	h.T.Helper()
 	quick := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 5 * time.Millisecond, Multiplier: 1.5, MaxDelay: 100 * time.Millisecond}, MinConnectTimeout: commandTimeout}
-	conn, err := grpc.NewClient("unix://"+h.Home.Socket(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+	conn, err := grpc.NewClient((&url.URL{Scheme: "unix", Path: h.Home.Socket()}).String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(quick), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	h.Check(err)
 	h.T.Cleanup(func() { conn.Close() })

@@ -33,6 +33,9 @@ func TestDaemonCarriesOnWithoutItsKeeper(t *testing.T) {
 	if h.KeeperPid() == 0 || len(running(h, "sleep 60")) != 2 {
 		t.Errorf("%v runs %v", h.Info(), h.List())
 	}
+	if strings.Contains(h.Read(h.Home.Log()), "left behind") {
+		t.Error("the last daemon was taken for a stray")
+	}
 }
 
 func TestSurvivorsOfBothAreReplaced(t *testing.T) {
@@ -133,9 +136,15 @@ func TestOnlyAWorkerSpeaksForItself(t *testing.T) {
 	h.Write("app.sh", "#!/bin/sh\necho $PMGO_AGENT_SOCKET > socket\nsleep 600\n")
 	h.MustRun("start", "app.sh", "--wait-ready", "--no-wait")
 	socket := strings.TrimSpace(h.AwaitText("socket", "\n"))
-	h.Write("claim.js", `const socket = require('net').connect(process.argv[2].replace(/^@/, '\0'));
-socket.on('error', () => {}).on('data', () => {}).write('{"type":"hello"}\n{"type":"ready"}\n');`)
-	// The script ends only when the daemon hangs up, or cannot be reached.
+	if socket != h.Home.AgentSocket() {
+		t.Fatalf("the app reports to %q", socket)
+	}
+	h.Write("claim.js", `const socket = require('net').connect(process.argv[2]);
+socket.on('error', (e) => { process.exitCode = +(e.syscall === 'connect'); }).on('data', () => {}).write('{"type":"hello"}\n{"type":"ready"}\n');`)
+	// Let the stranger as far as an app of another user gets.
+	h.Check(os.Chmod(string(h.Home), 0o755))
+	h.Check(os.Chmod(socket, 0o666))
+	// The script ends only when the daemon hangs up.
 	for _, caller := range []*Host{h, h.Stranger()} {
 		caller.Spawn(caller.Command("node", "claim.js", socket)).MustExit(0)
 	}

@@ -17,7 +17,7 @@ func asInit(h *Host, args ...string) (container *Process, pid func() int) {
 	h.T.Helper()
 	needNamespaces(h)
 	container = h.Spawn(h.Command("unshare", append([]string{"-pf", "--kill-child", "--mount-proc", h.Binary, "runtime"}, args...)...))
-	return container, func() int { return running(h, h.Binary+" runtime")[0] }
+	return container, func() int { return running(h, "pmgo runtime")[0] }
 }
 
 func TestRuntimeAsInit(t *testing.T) {
@@ -34,7 +34,7 @@ while :; do sleep 600 & wait; done
 	container.Await("up\n")
 	container.Await("complaint\n")
 	inContainer := func(script string) Result {
-		return h.Spawn(h.Command("nsenter", "-t", strconv.Itoa(pid()), "-pm", "sh", "-c", script)).MustExit(0)
+		return h.Spawn(h.Command("nsenter", "-t", strconv.Itoa(pid()), "--pid", "--mount", "sh", "-c", script)).MustExit(0)
 	}
 	// An exec'd shell's orphans fall to PID 1 itself.
 	inContainer("(true &); (true &)")

@@ -17,7 +17,7 @@ func TestAppRunsAsAnotherUser(t *testing.T) {
 	h = inNamespace(h, `mount --bind passwd /etc/passwd; mount --bind group /etc/group; echo mounted; exec sleep 900`)
 
 	h.MustRun("start", "app.js", "-i", "2", "--user", "shop", "--gid", "staff", "--merge-logs")
-	h.AwaitText(h.Home.Logs()+"/app-out.log", "4001 4003 4002,4003 /srv/shop shop\n")
+	h.AwaitText(h.Home.Logs()+"/app-out.log", "4001 4003 4001,4002,4003 /srv/shop shop\n")
 	load := StartLoad(t, Load{Port: port, KeepAlive: true})
 	killDaemon(h)
 	h.Info()

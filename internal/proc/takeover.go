@@ -94,6 +94,10 @@ func (r *Reaper) survivors() []int {
 		if tag&leaderOnlyBit != 0 && tag&treeBits != uint64(pid) {
 			return true
 		}
+		// A daemon carries a tag too, and init may not have reaped the last one.
+		if stat, err := ReadStat(pid); err != nil || stat.State == 'Z' && stat.Threads <= 1 {
+			return true
+		}
 		r.mu.Lock()
 		known := r.trees[tag] != nil
 		r.mu.Unlock()
