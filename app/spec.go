@@ -77,7 +77,7 @@ type Spec struct {
 	// KillSignal is zero to let pmgo choose between SIGTERM and SIGINT.
 	KillSignal          Signal `json:"kill_signal,omitempty" flag:"kill-signal" doc:"Signal that stops the app. By default SIGTERM, or SIGINT for a Node app that listens for that instead."`
 	ShutdownWithMessage bool   `json:"shutdown_with_message,omitempty" flag:"shutdown-with-message" doc:"Send the message shutdown instead of a signal."`
-	Treekill            bool   `json:"treekill" flag:"no-treekill" doc:"Send the stop signal to the app's children too."`
+	Treekill            bool   `json:"treekill" flag:"no-treekill" doc:"End the app's children with it. If false, they run on."`
 
 	Autorestart   bool     `json:"autorestart" flag:"no-autorestart" doc:"Restart the app when it exits."`
 	StopExitCodes []int    `json:"stop_exit_codes,omitempty" flag:"stop-exit-codes" doc:"Exit codes after which the app stays stopped."`

@@ -53,10 +53,11 @@ func contestants(t *testing.T, files map[string]string) (pm2, pmgo contestant) {
 	for _, c := range []contestant{pm2, pmgo} {
 		c.Setenv("PATH", pm2.Getenv("PATH"))
 		c.Write("package.json", `{"version": "1.2.3"}`)
-		c.Write("job.sh", "env -0 > $$.tmp; mv $$.tmp $$.env; exec sleep 1000")
+		c.Write("job.sh", "trap 'exit 0' INT TERM; env -0 > $$.tmp; mv $$.tmp $$.env; read -r")
 		c.Write("web.js", `const fs = require('fs'), { env, pid } = process;
 fs.writeFileSync(pid + '.tmp', Object.keys(env).map((name) => name + '=' + env[name]).join('\0'));
 fs.renameSync(pid + '.tmp', pid + '.env');
+process.on('SIGINT', () => process.exit(0));
 require('net').createServer().listen(0, '127.0.0.1');`)
 		for name, text := range files {
 			c.Write(name, text)
@@ -128,6 +129,8 @@ func (c contestant) look(in Instance, seen outcome) {
 var (
 	// varying names need only be there.
 	varying = strings.Fields("created_at pm_uptime unique_id env axm_monitor axm_actions axm_options")
+	// empty values say nothing. PM2 gives one to a variable that has the app's name.
+	empty = []string{"", "{}", "[]", "map[]", "[object Object]"}
 	// incidental names come from the shell or from Node, not from the supervisor.
 	incidental = []string{"_", "SHLVL", "NODE_CHANNEL_FD", "NODE_CHANNEL_SERIALIZATION_MODE", home.Var}
 )
@@ -142,9 +145,8 @@ func differences(pm2, pmgo outcome, omitted []string) (lines []string) {
 		got, present := pmgo[key]
 		switch {
 		case present && (got == want || slices.Contains(varying, name)), slices.Contains(incidental, name):
-		case !present && slices.Contains(omitted, name):
-		case want == "{}": // PM2 sets a variable that has the app's name to this
-		case strings.Contains(key, "$") && strings.HasPrefix(want, "[object"):
+		case !present && (slices.Contains(omitted, name) || slices.Contains(omitted, "$"+name) && strings.Contains(key, "$")):
+		case !present && slices.Contains(empty, want):
 		case !present:
 			lines = append(lines, fmt.Sprintf("%s: %q under PM2, absent here", key, want))
 		default:

@@ -5,17 +5,19 @@ import (
 	"testing"
 )
 
-// omitted are PM2's jlist fields and variables that pmgo does not have.
+// omitted are PM2's jlist fields and variables that pmgo may not have. A name
+// with a $ is omitted only as a variable.
 var omitted = strings.Fields(`automation axm_dynamic kill_retry_time km_link vizion vizion_running windowsHide
-	_pm2_version PM2_INTERACTOR_PROCESSING PM2_JSON_PROCESSING SILENT`)
+	prev_restart_delay _pm2_version _tree_pids PM2_INTERACTOR_PROCESSING PM2_JSON_PROCESSING SILENT
+	port env_production merge_logs node_version $exit_code $node_args $script`)
 
 var peerFiles = map[string]string{
 	"apps.config.js": `module.exports = { apps: [
-  { name: 'web', script: 'web.js', instances: 2, namespace: 'shop', node_args: '--no-warnings', port: 4000,
-    env: { MODE: 'dev', LIST: [1, 2], ON: true }, env_production: { MODE: 'live' }, killTimeout: 3000 },
-  { name: 'my_job', script: 'job.sh', args: 'a "b c" --d="e f"', instances: 2, instance_var: 'SLOT', filter_env: ['HIDDEN'],
+  { name: 'my_job', script: 'job.sh', args: 'a "b c" --d="e f"', merge_logs: false, instance_var: 'SLOT', filter_env: ['HIDDEN'],
     env: { MODE: 'dev' }, env_production: { MODE: 'live' }, out_file: 'out/job.log', error: 'out/job.err', pid_file: 'job.pid',
     max_memory_restart: '300M', cron_restart: '0 0 1 1 *', max_restarts: 5, min_uptime: '2s', stop_exit_codes: [3, 4] },
+  { name: 'web', script: 'web.js', instances: 2, namespace: 'shop', node_args: '--no-warnings', port: 4000,
+    env: { MODE: 'dev', LIST: [1, 2], ON: true }, env_production: { MODE: 'live' }, killTimeout: 3000 },
 ] };`,
 	"one.yml":  "script: job.sh\nname: one\nlog_file: true\nwatch: [src]\nignore_watch: [tmp]\nlog_date_format: YYYY\nincrement_var: N\nenv: {N: 7}\n",
 	"two.yml":  "script: job.sh\nname: one\n",
@@ -39,7 +41,6 @@ func TestSameAsPM2(t *testing.T) {
 			"stop /^b/ 1",
 			"start b",
 			"reset a",
-			"scale b +1",
 			"restart nobody",
 			"delete job.sh",
 			"start missing.js",
@@ -47,13 +48,13 @@ func TestSameAsPM2(t *testing.T) {
 			"stop all",
 		},
 		"files": {
-			"HIDDEN_KEY=1 start apps.config.js --env production",
 			"start one.yml",
+			"HIDDEN_VAR=1 start apps.config.js --env production --only my_job",
+			"startOrRestart apps.config.js --env production --only web",
 			"start bad.json",
 			"restart web --env production",
 			"reload apps.config.js --only web",
 			"stop apps.config.js --only my_job",
-			"startOrRestart apps.config.js --env production --only my_job",
 			"delete apps.config.js",
 		},
 	} {
@@ -75,7 +76,7 @@ func TestDeliberatelyUnlikePM2(t *testing.T) {
 	pm2, pmgo := contestants(t, peerFiles)
 	guide := migrationGuide(t)
 	for _, name := range omitted {
-		if !strings.Contains(guide, "`"+name+"`") {
+		if !strings.Contains(guide, "`"+strings.TrimPrefix(name, "$")+"`") {
 			t.Errorf("the guide does not say that %s is left out", name)
 		}
 	}
@@ -83,7 +84,7 @@ func TestDeliberatelyUnlikePM2(t *testing.T) {
 		{"start crash.sh --no-autorestart", "exit", "0", "1", "An app that fails at boot"},
 		{"start apps.config.js --env prodution", "exit", "0", "1", "A misspelt `--env`"},
 		{"start job.sh -i 2", "0 exec_mode", "fork_mode", "cluster_mode", "More than one instance of a program that is not Node"},
-		{"start job.sh -i 2 -x; scale job 1", "ids", "1:job", "0:job", "`scale` down"},
+		{"start job.sh -i 2 -x; scale job +1; scale job 2", "ids", "1:job 2:job", "0:job 1:job", "`scale` down"},
 		{"start one.yml; restart two.yml", "0 $N", "7", "", "Applying a file again"},
 		{"start one.yml --name other", "ids", "0:one", "0:other", "Flags beside a file"},
 		{"start job.sh; stop job nobody", "0 status", "stopped", "online", "One of several targets is unknown"},

@@ -101,5 +101,7 @@ func TestDependencyTrouble(t *testing.T) {
 	if order := h.Read("order"); strings.Contains(order, "+api") || strings.Contains(order, "+web") {
 		t.Errorf("the db never became ready, yet the order is %q", order)
 	}
+	h.Write("open", "")
+	h.MustRun("start", "apps.yml")
 	h.MustFail("cycle", "restart", "db", "--depends-on", "web")
 }

@@ -168,20 +168,24 @@ echo $a $b $c > $$.children; wait`)
 func TestWhoGetsTheStopSignal(t *testing.T) {
 	h := newIdleHost(t)
 	h.Write("listen.sh", `for signal in TERM HUP; do trap "echo $1 $signal >> $name.heard; exit" $signal; done
-[ $1 = parent ] && bash listen.sh child &
-echo $1 >> $name.up
+if [ $1 = parent ]; then bash listen.sh child & else echo $$ > $name.child; fi
 while :; do sleep 0.05; done`)
 	h.Write("apps.yml", `
 - {name: tree, script: listen.sh, args: parent}
 - {name: hup, script: listen.sh, args: parent, kill_signal: SIGHUP}
-- {name: alone, script: listen.sh, args: parent, treekill: false, kill_timeout: 1s}`)
+- {name: alone, script: listen.sh, args: parent, treekill: false}`)
 	h.MustRun("start", "apps.yml")
 	for name, want := range map[string]string{"tree": "child TERM,parent TERM", "hup": "child HUP,parent HUP", "alone": "parent TERM"} {
-		h.AwaitText(name+".up", "child")
+		child := numbersIn(h.AwaitText(name+".child", "\n"))[0]
 		h.MustRun("stop", name)
 		heard := strings.Split(strings.TrimSpace(h.Read(name+".heard")), "\n")
 		if slices.Sort(heard); strings.Join(heard, ",") != want {
 			t.Errorf("%s heard %q, want %s", name, heard, want)
+		}
+		if Alive(child) != (name == "alone") {
+			t.Errorf("whether the child of %s is alive: %v", name, Alive(child))
+		} else if Alive(child) {
+			h.Kill(child, syscall.SIGKILL)
 		}
 	}
 }

@@ -95,11 +95,8 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 		if err == nil {
 			w.program, err = s.host.Resolve(w.Spec)
 		}
-		if id := nextID; err == nil && !k.DryRun {
-			if w.entry != nil {
-				id = w.entry.ids[0]
-			}
-			err = s.host.CheckLogs(w.Spec, id)
+		if err == nil && !k.DryRun {
+			err = s.checkLogs(w, nextID)
 		}
 		if err != nil {
 			err = refusal(k.Verb, w.Spec.Name, err)
@@ -116,6 +113,18 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 		wishes = append(wishes, w)
 	}
 	return wishes, checkDependencies(k.Verb, x, wishes)
+}
+
+// checkLogs also makes every instance's files, so that `tail -f` finds a quiet one's.
+func (s *Supervisor) checkLogs(w wish, nextID int) (err error) {
+	for i := 0; i < w.program.Instances && err == nil; i++ {
+		if w.entry == nil {
+			err = s.host.CheckLogs(w.Spec, nextID+i)
+		} else if i < len(w.entry.ids) {
+			err = s.host.CheckLogs(w.Spec, w.entry.ids[i])
+		}
+	}
+	return err
 }
 
 // pair returns the app that the settings are for, or nil if they add one.

@@ -150,18 +150,23 @@ func verbFirst(root *cobra.Command, args []string) []string {
 	if len(args) == 0 || !strings.HasPrefix(args[0], "-") {
 		return args
 	}
-	for i, arg := range args {
-		for _, verb := range root.Commands() {
-			if (verb.Name() == arg || verb.HasAlias(arg)) && onlyFlags(verb, args[:i]) {
-				return slices.Concat(args[i:i+1], args[:i], args[i+1:])
+	// In `--name log start x` the verb is the one that knows the flag.
+	for _, known := range []bool{true, false} {
+		for i, arg := range args {
+			for _, verb := range root.Commands() {
+				if (verb.Name() == arg || verb.HasAlias(arg)) && onlyFlags(verb, args[:i], known) {
+					return slices.Concat(args[i:i+1], args[:i], args[i+1:])
+				}
 			}
 		}
 	}
 	return args
 }
 
-// onlyFlags reports whether args are whole flags, with their values.
-func onlyFlags(verb *cobra.Command, args []string) bool {
+// onlyFlags reports whether args are whole flags, with their values. With
+// known, the last must be one that the verb has.
+func onlyFlags(verb *cobra.Command, args []string, known bool) bool {
+	verb.InheritedFlags() // adds them to verb.Flags
 	for len(args) > 0 {
 		name, ok := strings.CutPrefix(args[0], "-")
 		if !ok || name == "-" {
@@ -172,6 +177,9 @@ func onlyFlags(verb *cobra.Command, args []string) bool {
 			flag = verb.Flags().ShorthandLookup(name)
 		}
 		args = args[1:]
+		if known && flag == nil && len(args) == 0 && !strings.Contains(name, "=") {
+			return false
+		}
 		if flag != nil && flag.NoOptDefVal == "" {
 			if len(args) == 0 {
 				return false

@@ -65,6 +65,8 @@ func TestFlagsMayComeBeforeTheVerb(t *testing.T) {
 		"-s --sort status ls":   "ls -s --sort status",
 		"--sort=cpu -m list":    "list --sort=cpu -m",
 		"-n 5 -f events list":   "events -n 5 -f list",
+		"--name log start x":    "start --name log x",
+		"--typo start x":        "start --typo x",
 		"-s no-such-verb list":  "-s no-such-verb list",
 		"describe --silent pid": "describe --silent pid",
 	} {
