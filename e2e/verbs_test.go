@@ -96,7 +96,7 @@ func TestReadingVerbs(t *testing.T) {
 
 func TestCompletion(t *testing.T) {
 	t.Parallel()
-	wantText(t, NewHost(t).MustRun("__complete", "stop", "").Stdout, ":4\n", "!all")
+	wantText(t, NewHost(t).MustRun("__complete", "stop", "").Stdout, ":0\n", "!all")
 	h := idlers(t)
 	for line, want := range map[string]string{
 		"stop a": "admin all api", "describe api a": "admin all", "logs s": "shop", "scale w": "worker",

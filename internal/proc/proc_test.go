@@ -1,0 +1,128 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pmgo/pmgo/internal/keeper"
+	"github.com/pmgo/pmgo/internal/testenv"
+)
+
+// A process can have only one reaper.
+var testReaper = sync.OnceValues(func() (*Reaper, error) { return NewReaper(os.TempDir(), keeper.Nowhere{}) })
+
+// shell runs a line, and returns its tree and a wait for the tree's end.
+func shell(t *testing.T, line string, o Options) (tree *Tree, gone func() Status) {
+	t.Helper()
+	reaper, err := testReaper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	ended := make(chan Status, 1)
+	o.UID, o.Gone = os.Geteuid(), func(s Status) { ended <- s }
+	tree, gone = reaper.NewTree(o), sync.OnceValue(func() Status { return <-ended })
+	if err := tree.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ()}); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		tree.Kill()
+		gone()
+		tree.Forget()
+	})
+	return tree, gone
+}
+
+// sleepers waits until the tree is n sleeps and its leader.
+func sleepers(t *testing.T, tree *Tree, n int) (pids []int) {
+	t.Helper()
+	testenv.Eventually(t, "the children sleep", func() bool {
+		pids = slices.DeleteFunc(slices.Clone(tree.Members()), func(pid int) bool { return pid == tree.Pid() })
+		return len(pids) == n && !slices.ContainsFunc(pids, func(pid int) bool {
+			name, _ := os.ReadFile(procPath(pid, "comm"))
+			return string(name) != "sleep\n"
+		})
+	})
+	return pids
+}
+
+func running(pid int) bool {
+	stat, err := ReadStat(pid)
+	return err == nil && stat.State != 'Z'
+}
+
+func TestStatuses(t *testing.T) {
+	for line, want := range map[string]string{"exit 0": "0  code 0", "exit 200": "200  code 200", "kill -USR1 $$": "-1 SIGUSR1 SIGUSR1"} {
+		_, gone := shell(t, line, Options{})
+		if got := fmt.Sprintf("%d %s %s", gone().Code(), gone().Signal(), gone()); got != want {
+			t.Errorf("%q gives %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestEveryQuickExitArrives(t *testing.T) {
+	var waits []func() Status
+	for code := range 100 {
+		_, gone := shell(t, fmt.Sprint("exit ", code), Options{})
+		waits = append(waits, gone)
+	}
+	for code, gone := range waits {
+		if gone().Code() != code {
+			t.Errorf("exit %d gives %s", code, gone())
+		}
+	}
+}
+
+func TestNothingOutlivesACrashedLeader(t *testing.T) {
+	testenv.Need(t, "setsid")
+	tree, gone := shell(t, "sleep 600 & (setsid env -i sleep 600 &); wait", Options{})
+	children := sleepers(t, tree, 2)
+	if err := tree.Signal(syscall.SIGKILL); err != nil || gone().Signal() != "SIGKILL" {
+		t.Fatalf("the leader ended with %s (%v)", gone(), err)
+	}
+	if slices.ContainsFunc(children, running) || !errors.Is(tree.Signal(syscall.SIGTERM), os.ErrProcessDone) {
+		t.Error("the tree lives on")
+	}
+}
+
+func TestAStopWaitsForTheWholeTree(t *testing.T) {
+	tree, gone := shell(t, "(trap '' TERM; exec sleep 600) & wait", Options{})
+	child := sleepers(t, tree, 1)[0]
+	tree.Stop(syscall.SIGTERM)
+	testenv.Eventually(t, "the leader has ended", func() bool { return !tree.Alive() })
+	if !running(child) {
+		t.Error("the child had no time to finish")
+	}
+	if tree.Kill(); gone().Signal() != "SIGTERM" || running(child) {
+		t.Errorf("the leader ended with %s, and the child runs: %v", gone(), running(child))
+	}
+}
+
+func TestSurvivorsAreFoundByTheirTag(t *testing.T) {
+	known, _ := shell(t, "sleep 600 & wait", Options{})
+	sleepers(t, known, 1)
+	reaper, _ := testReaper()
+	lost := reaper.NewTree(Options{})
+	if err := lost.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", "sleep 600 & wait"}, Env: os.Environ()}); err != nil {
+		t.Fatal(err)
+	}
+	child := sleepers(t, lost, 1)[0]
+	lost.Forget()
+	if found := reaper.EndSurvivors(time.Second); found != 2 || running(child) || !known.Alive() {
+		t.Errorf("%d survivors were found; the child runs: %v, and the known tree: %v", found, running(child), known.Alive())
+	}
+}
+
+func TestSpawnNamesWhatCannotRun(t *testing.T) {
+	reaper, _ := testReaper()
+	tree := reaper.NewTree(Options{})
+	defer tree.Forget()
+	if err := tree.Spawn(Command{Path: "/no/such"}); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
