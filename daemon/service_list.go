@@ -12,12 +12,11 @@ import (
 
 	"github.com/pmgo/pmgo/internal/version"
 	"github.com/pmgo/pmgo/logs"
+	"github.com/pmgo/pmgo/monitor"
 	pb "github.com/pmgo/pmgo/proto"
 	"github.com/pmgo/pmgo/supervisor"
 	"github.com/pmgo/pmgo/systemd"
 )
-
-const watchEvery = 500 * time.Millisecond
 
 func (s *service) Ping(context.Context, *pb.Empty) (*pb.Info, error) {
 	// A daemon that cannot look at its apps must not pass for a live one.
@@ -66,7 +65,7 @@ func (s *service) List(_ context.Context, request *pb.ListRequest) (*pb.Snapshot
 }
 
 func (s *service) Watch(request *pb.ListRequest, stream grpc.ServerStreamingServer[pb.Snapshot]) error {
-	for ticks := time.Tick(watchEvery); ; request.History = false {
+	for ; ; request.History = false {
 		snapshot, err := s.List(stream.Context(), request)
 		if err == nil {
 			err = stream.Send(snapshot)
@@ -75,7 +74,7 @@ func (s *service) Watch(request *pb.ListRequest, stream grpc.ServerStreamingServ
 			return err
 		}
 		select {
-		case <-ticks:
+		case <-time.After(time.Until(monitor.NextVerdict(time.Now()))):
 		case <-stream.Context().Done():
 			return nil
 		}

@@ -24,3 +24,10 @@ func LoopAt(now, lastBeat time.Time, report wire.Loop) Loop {
 	}
 	return loop
 }
+
+// NextVerdict is the next moment at which a missing beat has just become a
+// block. Beats keep to the wall clock, so whoever looks then sees one soonest.
+func NextVerdict(now time.Time) time.Time {
+	const phase = beatSlack + 20*time.Millisecond
+	return now.Add(-phase).Truncate(wire.BeatInterval).Add(wire.BeatInterval + phase)
+}

@@ -16,6 +16,8 @@ import (
 const (
 	// gather bounds how often streams cause a redraw.
 	gather = 200 * time.Millisecond
+	// together is how long a redraw waits for the other streams of the same moment.
+	together = 15 * time.Millisecond
 	// settle keeps a cursor that only passes by from opening streams.
 	settle = 50 * time.Millisecond
 	retry  = 300 * time.Millisecond
@@ -49,6 +51,7 @@ func (f *feed) next() tea.Msg {
 	case <-f.ctx.Done():
 		return nil
 	case first := <-f.queue:
+		pause(f.ctx, together)
 		batch := updates{first}
 		for range len(f.queue) {
 			batch = append(batch, <-f.queue)

@@ -75,7 +75,7 @@ func (m *model) command(key string) {
 	case "space":
 		m.apps.fold()
 	case "n":
-		if !m.apps.nextSick() {
+		if !m.apps.nextSick(m.now) {
 			m.notice = ui.Cell{Text: "no instance is in trouble", Style: ui.Green}
 		}
 	case "f":

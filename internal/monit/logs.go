@@ -124,7 +124,7 @@ func (v *logView) render(term ui.Terminal, width, height int, wrap bool) []strin
 			pieces = strings.Split(ansi.Hardwrap(line.text, width-idWidth-2, true), "\n")
 		}
 		for _, piece := range pieces {
-			out = append(out, term.Paint(line.style, ui.Fit(id, idWidth)+"▏")+" "+v.mark(term, piece))
+			out = append(out, term.Paint(line.style, ui.Fit(id, idWidth)+"│")+" "+v.mark(term, piece))
 			id = ""
 		}
 	}

@@ -137,6 +137,17 @@ func TestTroubleShowsAmong500(t *testing.T) {
 	wantScreen(t, m, "app3 ×50", "app8")
 }
 
+func TestARecentCrashIsTroubleThoughTheAppIsBack(t *testing.T) {
+	crashed, restarted := online(2, "mailer"), online(1, "bot")
+	crashed.LastExit, restarted.LastExit = &pb.Exit{Reason: "exit", Code: 1}, &pb.Exit{Reason: "user", Code: -1}
+	m := dashboard(t.Context(), online(0, "api"), restarted, crashed)
+	m.keys("n")
+	wantScreen(t, m, "› mailer", "no instance is in trouble")
+	m.now += longestWindow.Milliseconds()
+	m.keys("gn")
+	wantScreen(t, m, "no instance is in trouble", "› mailer")
+}
+
 func TestLogSearchAndPause(t *testing.T) {
 	m := dashboard(t.Context(), online(0, "api"))
 	m.log("GET /one\nPOST /two\n")

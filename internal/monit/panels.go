@@ -34,6 +34,8 @@ func (m *model) appsPanel(width, height int) panel {
 		{Title: " ↺", Right: true},
 		{Title: "  cpu", Right: true},
 		{Title: "memory", Right: true},
+		{Title: "conns", Right: true, Spare: 4},
+		{Title: " busy", Right: true, Spare: 3},
 		{Title: "       loop", Right: true},
 	}}
 	shown := height - 1
@@ -85,9 +87,19 @@ func (m *model) cells(r row, selected bool) []ui.Cell {
 		name.Text += " ×" + strconv.Itoa(len(r.members))
 		pid = ui.Cell{}
 	}
+	restarts := ui.Restarts(in)
+	if failedLately(in, m.now) {
+		restarts.Style = ui.Yellow
+	}
+	connections := ui.Cell{Text: ui.None, Style: ui.Faint}
+	busy := connections
+	if in.Loop != nil {
+		connections, busy = ui.Cell{Text: strconv.Itoa(int(in.Connections))}, ui.Cell{Text: ui.Percent(100 * in.Loop.Utilization)}
+	}
 	return []ui.Cell{
-		name, pid, r.status(), ui.Uptime(in, m.now), ui.Restarts(in),
-		ui.WhileRunning(in, ui.Percent(in.CpuPercent)), ui.WhileRunning(in, ui.Bytes(in.MemoryBytes)), ui.Loop(in.Loop),
+		name, pid, r.status(), ui.Uptime(in, m.now), restarts,
+		ui.WhileRunning(in, ui.Percent(in.CpuPercent)), ui.WhileRunning(in, ui.Bytes(in.MemoryBytes)),
+		connections, busy, ui.Loop(in.Loop),
 	}
 }
 

@@ -31,11 +31,22 @@ func eventStyle(event *pb.Event) Style {
 	case "notice":
 		return Yellow
 	case "exit":
-		if event.Exit.GetForced() || event.Reason == "signal" || event.Reason == "exit" && event.Exit.GetCode() != 0 {
+		if Failure(event.Exit) {
 			return Red
 		}
 	}
 	return Plain
+}
+
+// Failure reports whether a process crashed, or had to be replaced or killed.
+func Failure(exit *pb.Exit) bool {
+	switch exit.GetReason() {
+	case "signal", "memory", "health", "blocked":
+		return true
+	case "exit":
+		return exit.Code != 0
+	}
+	return exit.GetForced()
 }
 
 // Exit says how a process ended.
