@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -15,7 +16,9 @@ import (
 func runsWell(h *Host, load Load, start ...string) {
 	h.T.Helper()
 	h.MustRun(append([]string{"start", "--name", "app", "-i", "max"}, start...)...)
-	h.Await("app", len(h.Pids()), "report their loop", func(in Instance) bool { return in.Loop != nil })
+	if slices.ContainsFunc(h.List(), func(in Instance) bool { return in.Loop == nil }) {
+		h.T.Errorf("start returned before every worker had a loop delay:\n%s", h.MustRun("list").Stdout)
+	}
 	load.KeepAlive = true
 	kept := StartLoad(h.T, load)
 	load.KeepAlive = false

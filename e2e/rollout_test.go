@@ -40,22 +40,25 @@ func mustServe(h *Host, port int, release string) {
 	traffic.MustLoseNothing()
 }
 
+var diesAfterListening = NodeServer("two") + "server.on('listening', () => setTimeout(() => { throw new Error('no database') }, 300));"
+
+// startSlowLoad keeps so many requests in flight that any worker that accepts
+// has some, and the others are over their share.
+func startSlowLoad(t *testing.T, port int) *Traffic {
+	return StartLoad(t, Load{Port: port, Clients: 32, Path: "/100"})
+}
+
 func TestBadReleaseLeavesTheOldWorkers(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		release, cause string
 		flags          []string
-		// A release that listens takes requests, and answers for them.
-		listens bool
 	}{
-		"syntax error":  {release: "this is not JavaScript", cause: "SyntaxError"},
-		"never listens": {release: "setInterval(() => {}, 1000);", cause: "listen", flags: []string{"--listen-timeout", "1500ms"}},
-		"dies after listening": {
-			release: NodeServer("two") + "server.on('listening', () => setTimeout(() => { throw new Error('no database') }, 300));",
-			cause:   "no database", listens: true,
-		},
+		"syntax error":         {release: "this is not JavaScript", cause: "SyntaxError"},
+		"never listens":        {release: "setInterval(() => {}, 1000);", cause: "listen", flags: []string{"--listen-timeout", "1500ms"}},
+		"dies after listening": {release: diesAfterListening, cause: "no database"},
 		"fails its health check": {
-			release: NodeServer("two") + "server.prependListener('request', (req, res) => { if (req.url === '/health') res.statusCode = 503 });",
+			release: NodeServer("two") + "server.prependListener('request', (req, res) => (res.statusCode = 503));",
 			cause:   "status 503", flags: []string{"--health-check", "/health", "--listen-timeout", "3s"},
 		},
 	} {
@@ -63,20 +66,92 @@ func TestBadReleaseLeavesTheOldWorkers(t *testing.T) {
 			t.Parallel()
 			h, port := rolloutHost(t)
 			old, settings := h.Pids("app"), h.List("app")[0].Field("listen_timeout")
-			traffic := StartLoad(t, Load{Port: port})
+			traffic := startSlowLoad(t, port)
 			h.Write("app.js", c.release)
 			h.MustFail(c.cause, append([]string{"reload", "app"}, c.flags...)...)
-			if c.listens {
-				mustRefuseNothing(t, traffic, 1)
-			} else {
-				traffic.MustLoseNothing()
-			}
+			traffic.MustLoseNothing()
 			if now := h.Pids("app"); !slices.Equal(now, old) || h.List("app")[0].Field("listen_timeout") != settings {
 				t.Errorf("workers %v became %v, or their settings changed", old, now)
 			}
 			mustServe(h, port, "one")
 		})
 	}
+}
+
+func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"wrapped", "declared"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			h, port := nodeHost(t, "")
+			h.Write("wrapper", wrapperJS)
+			start, listen := []string{"./wrapper", "-i", "2"}, "process.env.PORT, '127.0.0.1'"
+			release := func(source string) { h.Write("app.js", source) }
+			if way == "declared" {
+				start = []string{"app.js", "--listen", Address(port)}
+				release = func(source string) { h.Write("app.js", strings.Replace(source, listen, "{ fd: 3 }", 1)) }
+			}
+			release(NodeServer("one"))
+			h.MustRun(append([]string{"start", "--name", "app"}, start...)...)
+			traffic := startSlowLoad(t, port)
+			release(diesAfterListening)
+			h.MustFail("no database", "reload", "app")
+			traffic.MustLoseNothing()
+
+			// The old workers must not answer all of the new one's probes.
+			release(NodeServer("two") + "server.prependListener('request', (req, res) => (res.statusCode = 503));")
+			h.MustFail("status 503", "reload", "app", "--health-check", "/", "--listen-timeout", "2s")
+		})
+	}
+}
+
+func TestReloadCatchesACrashOnTheFirstRequest(t *testing.T) {
+	t.Parallel()
+	h, port := rolloutHost(t)
+	old := h.Pids("app")
+	startSlowLoad(t, port)
+	h.Write("app.js", NodeServer("two")+"server.on('request', () => { throw new Error('no template') });")
+	h.MustFail("no template", "reload", "app")
+	if now := h.Pids("app"); !slices.Equal(now, old) {
+		t.Errorf("workers %v became %v", old, now)
+	}
+}
+
+// The replacement never says ready, so only the daemon's end can end its hold.
+func TestReloadHoldEndsWithTheDaemon(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one"))
+	h.MustRun("start", "app.js", "-i", "1")
+	old := h.App("app").Pid
+	h.Write("app.js", NodeServer("two")+"server.on('listening', () => require('fs').writeFileSync('listens', 'yes'));")
+	h.Start("reload", "app", "--wait-ready")
+	h.AwaitText("listens", "yes")
+	h.Kill(old, syscall.SIGSTOP)
+	keeper := h.KeeperPid()
+	h.Kill(keeper, syscall.SIGSTOP)
+	defer h.Kill(old, syscall.SIGCONT)
+	defer h.Kill(keeper, syscall.SIGCONT)
+	h.Kill(h.DaemonPid(), syscall.SIGKILL)
+	if body := MustGet(t, port, "/"); !strings.HasPrefix(body, "two") {
+		t.Errorf("the answer is %q", body)
+	}
+}
+
+func TestReloadOutlivesTheOldWorker(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one"))
+	h.MustRun("start", "app.js", "-i", "1", "--restart-delay", "60000")
+	old := h.App("app").Pid
+	h.Write("app.js", NodeServer("two"))
+	reload := h.Start("reload", "app")
+	reload.Await("watching")
+	h.Kill(old, syscall.SIGKILL)
+	h.AwaitGone(old)
+	if body := MustGet(t, port, "/"); !strings.HasPrefix(body, "two") {
+		t.Errorf("the answer is %q", body)
+	}
+	reload.MustExit(0)
+	mustServe(h, port, "two")
 }
 
 func TestSlowBootLosesNothing(t *testing.T) {

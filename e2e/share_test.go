@@ -162,7 +162,6 @@ func TestPortInUseIsNamed(t *testing.T) {
 	h.MustRun("start", server, "--name", "first", "-i", "2")
 	h.MustFail("address already in use", "start", server, "--name", "second", "-i", "2")
 	h.MustFail("address already in use", "start", server, "--name", "third", "--listen", fmt.Sprint(port))
-	h.MustRun("delete", "second")
 	MustGet(t, port, "/")
 	h.MustRun("delete", "first")
 	h.MustRun("start", server, "--name", "fourth")

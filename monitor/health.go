@@ -31,6 +31,9 @@ type Target struct {
 	Run func(ctx context.Context, command string) error
 	// Shared reports whether other workers hold the instance's sockets too.
 	Shared func() bool
+	// Admit, if set, returns once the instance takes its part of what arrives
+	// on a shared port.
+	Admit func(ctx context.Context)
 }
 
 // Health is the outcome of one probe.
@@ -60,6 +63,9 @@ func (p *Probe) Await(ctx context.Context) error {
 	last := errors.New("no probe has finished")
 	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		own, err := p.once(ctx)
+		if !own && p.target.Admit != nil {
+			p.target.Admit(ctx)
+		}
 		if err == nil && !own {
 			err = p.streak(ctx)
 		}

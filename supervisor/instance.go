@@ -47,7 +47,7 @@ type order struct {
 
 	// For a start.
 	trial, countsAsRestart bool
-	addresses              []string
+	addresses, hold        []string
 	// For a stop: another worker has taken over, so there is no hurry.
 	replaced bool
 	// For a restart.

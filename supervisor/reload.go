@@ -122,6 +122,9 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 	if beside {
 		in = &instance{app: c.app, slot: sl}
 		_, o.addresses = old.run.process.Shared()
+		if stay > 0 {
+			o.hold = old.run.process.Addresses()
+		}
 		sl.listens = sl.listens || old.run.process.Listens()
 	} else {
 		old.clear(c.order())

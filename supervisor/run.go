@@ -92,7 +92,7 @@ func (in *instance) relocate() {
 func (in *instance) job(r *run) worker.Job {
 	name, id := in.release.Spec.Name, in.slot.ID
 	return worker.Job{
-		App: in.app.id, Spec: in.release.Spec, Program: in.release.Program, Instance: in.describe(), Memo: r.encode(),
+		App: in.app.id, Spec: in.release.Spec, Program: in.release.Program, Instance: in.describe(), Memo: r.encode(), Hold: in.order.hold,
 		Ended: func(outcome worker.Outcome) {
 			in.during(r, func() {
 				in.conclude(r, outcome)

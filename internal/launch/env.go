@@ -141,7 +141,7 @@ func isHandover(name string) bool {
 	case "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "JOURNAL_STREAM", "INVOCATION_ID", "SYSTEMD_EXEC_PID",
 		"LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES", "LISTEN_PIDFDID",
 		"NODE_CHANNEL_FD", "NODE_CHANNEL_SERIALIZATION_MODE", "NODE_UNIQUE_ID",
-		wire.SocketVar, wire.TraceVar:
+		wire.SocketVar, wire.TraceVar, wire.HoldVar:
 		return true
 	}
 	return false

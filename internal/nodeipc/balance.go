@@ -34,6 +34,7 @@ type peer struct {
 	pinged  time.Time     // zero when no ping is unanswered
 	pong    chan struct{} // closed on the answer
 	took    bool          // has been passed a connection
+	holding bool          // takes no clients yet
 	retired bool
 	gone    bool
 }
@@ -48,6 +49,7 @@ type agentMessage struct {
 
 	Count    int  `json:"count,omitempty"`
 	Stopping bool `json:"stopping,omitempty"`
+	Holding  bool `json:"holding,omitempty"`
 
 	ID   uint64 `json:"id,omitempty"`
 	Key  string `json:"key,omitempty"`
@@ -88,6 +90,8 @@ func (c *Channel) ping() {
 	}
 }
 
+func (p *peer) takes() bool { return !p.holding && !p.retired }
+
 func (p *peer) silentFor(limit time.Duration) bool {
 	return !p.pinged.IsZero() && time.Since(p.pinged) > limit
 }
@@ -98,7 +102,7 @@ func (c *Channel) fromAgent(line []byte, fd int) {
 		return
 	}
 	c.hub.mu.Lock()
-	c.peer.count, c.peer.heard = m.Count, time.Now()
+	c.peer.count, c.peer.holding, c.peer.heard = m.Count, m.Holding, time.Now()
 	c.peer.retired = c.peer.retired || m.Stopping
 	if !c.peer.pinged.IsZero() {
 		c.peer.pinged = time.Time{}
@@ -191,7 +195,7 @@ func (c *Channel) choose(workers []*Channel, fd int) *Channel {
 	best := c
 	for _, w := range workers {
 		turning := w.peer.pinged.IsZero() && !w.peer.heard.IsZero()
-		if turning && !w.peer.retired && (best.peer.retired || w.peer.count < best.peer.count) {
+		if turning && w.peer.takes() && (best.peer.retired || w.peer.count < best.peer.count) {
 			best = w
 		}
 	}
@@ -233,7 +237,7 @@ func clientIP(fd int) []byte {
 func mean(workers []*Channel) int {
 	total, counted := 0, 0
 	for _, w := range workers {
-		if !w.peer.retired && !w.peer.silentFor(stall) {
+		if w.peer.takes() && !w.peer.silentFor(stall) {
 			total += w.peer.count
 			counted++
 		}

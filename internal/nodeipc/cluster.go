@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -30,13 +31,23 @@ type clusterMessage struct {
 
 	Address     string          `json:"address"`
 	AddressType any             `json:"addressType"` // 4, 6, -1 for a path, "udp4" or "udp6"
-	Port        int             `json:"port"`
+	Port        looseInt        `json:"port"`
 	FD          *int            `json:"fd"`
 	Flags       int             `json:"flags"`
 	Index       int             `json:"index"`
 	ReadableAll bool            `json:"readableAll"`
 	WritableAll bool            `json:"writableAll"`
 	Data        json.RawMessage `json:"data"`
+}
+
+// looseInt also takes a string, as dgram passes on whatever the app gave it.
+// Like Node's own primary, it reads nonsense as 0.
+type looseInt int
+
+func (n *looseInt) UnmarshalJSON(text []byte) error {
+	value, _ := strconv.Atoi(strings.Trim(string(text), `" `))
+	*n = looseInt(value)
+	return nil
 }
 
 type clusterReply struct {
@@ -74,7 +85,7 @@ func (m clusterMessage) address() (ports.Address, error) {
 	if m.Port < 0 {
 		return ports.Address{Network: ports.Unix, Path: abstractName(m.Address)}, nil
 	}
-	a := ports.Address{Network: ports.TCP, Port: m.Port, Index: m.Index, V6Only: m.Flags&flagIPv6Only != 0}
+	a := ports.Address{Network: ports.TCP, Port: int(m.Port), Index: m.Index, V6Only: m.Flags&flagIPv6Only != 0}
 	if _, datagram := m.AddressType.(string); datagram {
 		a.Network, a.ReuseAddr = ports.UDP, m.Flags&flagReuseAddr != 0
 	}

@@ -13,6 +13,9 @@ const (
 	// TraceVar is "1" when the app should write the stack of a blocked loop
 	// to its stderr.
 	TraceVar = "PMGO_TRACE_BLOCKED"
+	// HoldVar is a JSON list of addresses on which the app should accept
+	// nothing until Admit, or until it loses the daemon.
+	HoldVar = "PMGO_HOLD"
 )
 
 // BeatInterval is how often a turning loop reports. Apps beat on multiples of
@@ -44,6 +47,7 @@ const (
 	Socket  Type = "socket"
 	Drain   Type = "drain"   // TimeoutMS, IdleMS; answered by Drained each time
 	Trigger Type = "trigger" // ID, Name, Param; answered by Reply
+	Admit   Type = "admit"   // ends the hold of HoldVar
 )
 
 // Message is one line. The Type constants say which fields count.

@@ -22,6 +22,7 @@ func (w *Worker) probe() *monitor.Probe {
 		},
 		Run:    func(ctx context.Context, command string) error { return w.Run(ctx, command) },
 		Shared: w.ports.Shared,
+		Admit:  w.awaitAdmission,
 	}
 	if w.record.NodeCluster {
 		target.Dial = w.channel.Dial

@@ -18,6 +18,8 @@ const (
 	// A server that is seen to listen may not be done yet: it may only be
 	// testing the port, or have more to open.
 	listenSettle = 100 * time.Millisecond
+	// beatPatience is for a loop that blocks before its first turn.
+	beatPatience = 500 * time.Millisecond
 	// A short wait in the middle of a boot should not pass for its end.
 	clusterQuiet, nodeQuiet = 50 * time.Millisecond, 20 * time.Millisecond
 	firstLook, slowestLook  = time.Millisecond, 50 * time.Millisecond
@@ -40,6 +42,9 @@ func (w *Worker) AwaitReady(ctx context.Context, want Expectation) (warning stri
 	warning, err = w.awaitReady(ctx, want)
 	if err != nil && !w.tree.Alive() {
 		return "", ErrEnded
+	}
+	if err == nil {
+		w.admitSoon()
 	}
 	return warning, err
 }
@@ -70,12 +75,25 @@ func (w *Worker) awaitReady(ctx context.Context, want Expectation) (warning stri
 		return "", fmt.Errorf("did not listen%s within %s (listen_timeout)", w.lacking(want.Addresses), limit)
 	}
 	w.reconcile()
+	w.awaitBeat(ctx)
 	if spec.HealthCheck != nil {
 		if err := w.probe().Await(within); err != nil {
 			return "", fmt.Errorf("did not pass its health check within %s: %w", limit, err)
 		}
 	}
 	return warning, nil
+}
+
+// awaitBeat lets a list that follows a start show the loop's delay. The Node
+// agent beats as soon as the loop turns, but on another socket than the one
+// that may have said ready.
+func (w *Worker) awaitBeat(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, beatPatience)
+	defer cancel()
+	_ = w.until(ctx, func() bool {
+		l := w.reporter()
+		return w.record.Beats || !w.record.Agent && (l == nil || l.runtime != "node")
+	})
 }
 
 func (w *Worker) covers(addresses []string) bool { return len(w.fixed()) >= len(addresses) }

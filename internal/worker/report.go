@@ -126,6 +126,7 @@ func (w *Worker) hear(l *link, m wire.Message) {
 		return
 	case wire.Hello:
 		l.runtime, l.version = m.Runtime, m.Version
+		w.tellAdmitted(l)
 	case wire.Listening:
 		w.hearListening(l, m)
 	case wire.Ready:
@@ -157,6 +158,7 @@ func (w *Worker) hearListening(l *link, m wire.Message) {
 		return
 	}
 	l.listens = true
+	w.checkHold(m.Address)
 	if m.Drains {
 		l.drains = true
 		w.note(&w.record.Drains, true)

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,6 +106,10 @@ func (s *spawn) addAgent() error {
 		s.setenv(wire.SocketVar, socket)
 		if spec.TraceBlocked {
 			s.setenv(wire.TraceVar, "1")
+		}
+		if len(s.job.Hold) > 0 {
+			addresses, _ := json.Marshal(s.job.Hold) // plain data cannot fail
+			s.setenv(wire.HoldVar, string(addresses))
 		}
 		if !spec.Agent || kind == launch.Other {
 			return nil

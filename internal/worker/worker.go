@@ -37,6 +37,9 @@ type Job struct {
 	Instance launch.Instance
 	// Memo is JSON for the daemon that may have to adopt the worker.
 	Memo []byte
+	// Hold lists addresses whose clients it should leave to the other workers
+	// until it has been ready for a moment.
+	Hold []string
 
 	// Ended is called once, from its own goroutine, when the whole tree is gone.
 	Ended func(Outcome)
@@ -107,6 +110,8 @@ type Worker struct {
 	record record
 	stdin  int
 	ended  bool
+	// holding lasts until the worker is admitted to Job.Hold.
+	holding bool
 	// changed, if not nil, is closed when the app says something new.
 	changed chan struct{}
 	said
@@ -114,7 +119,7 @@ type Worker struct {
 
 func (h *Host) newWorker(job Job, r record) (*Worker, proc.Options) {
 	job.Instance = h.Locate(job.Spec, job.Instance)
-	w := &Worker{host: h, job: job, record: r, stdin: -1}
+	w := &Worker{host: h, job: job, record: r, stdin: -1, holding: len(job.Hold) > 0}
 	w.attached.Add(1)
 	return w, proc.Options{UID: uidOf(r.Credential), LeaderOnly: r.LeaderOnly, Gone: w.end}
 }

@@ -31,7 +31,12 @@ function start(options, socketPath) {
 
   const link = new (require('./link.js').Link)(socketPath);
   const servers = new (require('./servers.js').Servers)();
-  const worker = !options.wrapper && isClusterWorker() ? new (require('./worker.js').ClusterWorker)(servers, options) : undefined;
+  const hold = process.env.PMGO_HOLD ? new (require('./hold.js').Hold)(JSON.parse(process.env.PMGO_HOLD)) : undefined;
+  const worker = !options.wrapper && isClusterWorker() ? new (require('./worker.js').ClusterWorker)(servers, options, hold) : undefined;
+  if (hold) {
+    servers.onNew = (server) => hold.cover(server);
+    link.handlers.admit = link.onLost = () => hold.end();
+  }
 
   let reporting = false;
   const report = () => {
@@ -106,6 +111,7 @@ function blockOnOutput(name) {
 /** Only the serving process reports, not what it starts. */
 function hideFromChildren() {
   delete process.env.PMGO_AGENT;
+  delete process.env.PMGO_HOLD;
   const at = process.execArgv.indexOf(__filename);
   if (at > 0) process.execArgv.splice(at - 1, 2);
   // The flag has to go as a whole: tools such as Next.js parse and rewrite the variable.

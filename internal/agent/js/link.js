@@ -14,6 +14,8 @@ const MAX_STUCK_BEATS = 4;
 class Link {
   /** What to do with each type of message. @type {Record<string, (message: Message) => void>} */
   handlers = Object.create(null);
+  /** Called when the daemon goes away, or is not there. */
+  onLost = () => {};
 
   #path;
   /** @type {net.Socket | undefined} */
@@ -35,6 +37,7 @@ class Link {
     socket.on('error', () => {});
     socket.on('close', () => {
       this.#socket = undefined;
+      this.onLost();
       setTimeout(() => this.connect(), this.#retryMs).unref();
       this.#retryMs = Math.min(2 * this.#retryMs, LAST_RETRY_MS);
     });

@@ -18,6 +18,8 @@ class Servers {
   /** @type {Set<Session>} */
   sessions = new Set();
 
+  /** Called before a server first listens. @type {(server: net.Server) => void} */
+  onNew = () => {};
   /** Called before a server's first connection. @type {(server: net.Server) => void} */
   onServer = () => {};
   /** @type {(address: string) => void} */
@@ -53,6 +55,7 @@ class Servers {
 
   /** @param {net.Server} server */
   #track(server) {
+    this.onNew(server);
     const { sockets, sessions } = this;
     /** @this {net.Socket} */
     function forget() {
@@ -102,4 +105,4 @@ function spell(bound) {
   return bound.family === 'IPv6' ? `[${bound.address}]:${bound.port}` : `${bound.address}:${bound.port}`;
 }
 
-module.exports = { Servers };
+module.exports = { Servers, spell };

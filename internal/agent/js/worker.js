@@ -25,6 +25,7 @@ function shareOf(mean) {
 class ClusterWorker {
   #servers;
   #sticky;
+  #hold;
   /** The app may replace process.send. @type {Function} */
   #send = /** @type {Function} */ (process.send).bind(process);
 
@@ -51,9 +52,15 @@ class ClusterWorker {
   /** The last offer taken from each other worker: a new daemon may repeat it. @type {Map<string, number>} */
   #taken = new Map();
 
-  /** @param {import('./servers.js').Servers} servers @param {{ job: boolean, sticky: boolean }} options */
-  constructor(servers, options) {
+  /**
+   * @param {import('./servers.js').Servers} servers
+   * @param {{ job: boolean, sticky: boolean }} options
+   * @param {import('./hold.js').Hold} [hold]
+   */
+  constructor(servers, options, hold) {
     this.#servers = servers;
+    this.#hold = hold;
+    if (hold) hold.onEnd = () => this.#tell({ act: 'pong' });
     this.#sticky = options.sticky;
     this.#alone = !options.sticky;
     servers.onServer = (/** @type {any} */ server) => this.#intercept(server._handle);
@@ -134,7 +141,8 @@ class ClusterWorker {
 
   /** @param {object} message @param {Handle} [handle] */
   #tell(message, handle) {
-    this.#send({ cmd: CMD, ...message, count: this.#servers.connections(), stopping: this.#stopping }, handle, () => {});
+    const state = { count: this.#servers.connections(), stopping: this.#stopping, holding: this.#hold?.active };
+    this.#send({ cmd: CMD, ...message, ...state }, handle, () => {});
   }
 
   /** @param {any} message @param {Handle} [handle] */
