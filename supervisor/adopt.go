@@ -15,12 +15,10 @@ type survivor struct {
 	memo
 }
 
-// claim ranks the survivors of one slot: the lowest is its instance.
+// claim ranks the survivors of one slot. Its instance is the newest, but for
+// one that was only being tried beside it.
 func (s survivor) claim() int {
-	switch {
-	case s.Stopping != "":
-		return 2
-	case s.Trial:
+	if s.Trial && s.Beside {
 		return 1
 	}
 	return 0
@@ -134,7 +132,7 @@ func (c *change) boot() error {
 func (c *change) resume() error {
 	a := c.app
 	due := c.slots(func(sl *slot) bool { return sl.Due > sl.instance.release.Revision && sl.Rest == "" })
-	if len(due) == 0 && len(a.slots) == a.release.Program.Instances {
+	if !slices.ContainsFunc(a.slots, func(sl *slot) bool { return sl.Due != 0 }) && len(a.slots) == a.release.Program.Instances {
 		c.giveWay()
 		return c.awaitDependencies()
 	}

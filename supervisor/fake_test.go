@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -115,7 +116,7 @@ func (h *fakeHost) successor() (next *fakeHost, records []*Record, survivors []w
 	return next, h.stored(), survivors
 }
 
-// stored and alive need h.mu.
+// stored, alive and latest need h.mu.
 func (h *fakeHost) stored() (records []*Record) {
 	for _, id := range slices.Sorted(maps.Keys(h.disk)) {
 		record, err := ParseRecord(h.disk[id])
@@ -129,6 +130,13 @@ func (h *fakeHost) stored() (records []*Record) {
 
 func (h *fakeHost) alive() []*fakeProcess {
 	return slices.DeleteFunc(slices.Clone(h.processes), func(p *fakeProcess) bool { return p.dead })
+}
+
+func (h *fakeHost) latest() (story string) {
+	for _, e := range h.events[max(0, len(h.events)-12):] {
+		story += fmt.Sprintf("\n%s %s[%d] pid %d %s (%s)", e.Time.Format("04:05.000"), e.App, e.ID, e.Pid, e.Text, e.Reason)
+	}
+	return story
 }
 
 func (h *fakeHost) Save(id uint32, record *Record) {

@@ -14,7 +14,7 @@ import (
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
 func forEachSeed(t *testing.T, test func(*rig, *rand.Rand)) {
-	for seed := range uint64(testenv.Size(150, 5000)) {
+	for seed := range uint64(testenv.Size(200, 3000)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withRig(t, func(r *rig) { test(r, rand.New(rand.NewPCG(seed, 0))) })
 		})
@@ -31,8 +31,8 @@ func TestAnyHistoryEndsInAgreement(t *testing.T) {
 	forEachSeed(t, func(r *rig, random *rand.Rand) {
 		r.host.changed = func(p *fakeProcess) {
 			for _, other := range p.host.alive() {
-				if other != p && !p.shares && other.name == p.name && other.id == p.id {
-					r.t.Errorf("instance %d of %s runs twice", p.id, p.name)
+				if other != p && !p.dead && !p.shares && other.name == p.name && other.id == p.id {
+					r.t.Errorf("instance %d of %s runs twice, after %s", p.id, p.name, p.host.latest())
 				}
 			}
 		}

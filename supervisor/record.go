@@ -78,9 +78,10 @@ type memo struct {
 	Restarts  int       `json:"restarts,omitempty"`
 	Unstable  int       `json:"unstable,omitempty"`
 
-	// Trial: a reload has yet to accept it.
-	Trial bool `json:"trial,omitempty"`
-	Ready bool `json:"ready,omitempty"`
+	// Trial: a reload has yet to accept it. Beside: it began next to its slot's worker.
+	Trial  bool `json:"trial,omitempty"`
+	Beside bool `json:"beside,omitempty"`
+	Ready  bool `json:"ready,omitempty"`
 	// Stopping is why it is being stopped, if it is.
 	Stopping Reason `json:"stopping,omitempty"`
 }

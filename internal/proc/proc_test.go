@@ -27,7 +27,7 @@ func shell(t *testing.T, line string, o Options) (tree *Tree, gone func() Status
 	ended := make(chan Status, 1)
 	o.UID, o.Gone = os.Geteuid(), func(s Status) { ended <- s }
 	tree, gone = reaper.NewTree(o), sync.OnceValue(func() Status { return <-ended })
-	if err := tree.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ()}); err != nil {
+	if err := tree.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ(), FDs: []int{0, 1, 2}}); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -44,7 +44,7 @@ func sleepers(t *testing.T, tree *Tree, n int) (pids []int) {
 	testenv.Eventually(t, "the children sleep", func() bool {
 		pids = slices.DeleteFunc(slices.Clone(tree.Members()), func(pid int) bool { return pid == tree.Pid() })
 		return len(pids) == n && !slices.ContainsFunc(pids, func(pid int) bool {
-			name, _ := os.ReadFile(procPath(pid, "comm"))
+			name, _ := os.ReadFile(procPath(pid, "/comm"))
 			return string(name) != "sleep\n"
 		})
 	})
@@ -108,7 +108,7 @@ func TestSurvivorsAreFoundByTheirTag(t *testing.T) {
 	sleepers(t, known, 1)
 	reaper, _ := testReaper()
 	lost := reaper.NewTree(Options{})
-	if err := lost.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", "sleep 600 & wait"}, Env: os.Environ()}); err != nil {
+	if err := lost.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", "sleep 600 & wait"}, Env: os.Environ(), FDs: []int{0, 1, 2}}); err != nil {
 		t.Fatal(err)
 	}
 	child := sleepers(t, lost, 1)[0]
