@@ -14,6 +14,12 @@ import (
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
+// overlaySystem sends what is written to the system's folders to /run.
+const overlaySystem = `for dir in /etc /usr /var; do
+	mkdir -p /run/upper$dir /run/work$dir
+	mount -t overlay overlay -o lowerdir=$dir,upperdir=/run/upper$dir,workdir=/run/work$dir $dir
+done`
+
 // packageHost can install packages without a trace on the real system. Its
 // commands run /usr/bin/pmgo as nobody, and its systemctl only notes its arguments.
 func packageHost(t *testing.T) *Host {
@@ -24,11 +30,7 @@ func packageHost(t *testing.T) *Host {
 	h.User = nil
 	h.Binary = h.Write("as-nobody", fmt.Sprintf("#!/bin/sh\nexec setpriv --reuid %d --regid %[1]d --clear-groups /usr/bin/pmgo \"$@\"\n", Nobody))
 	h.Write("systemctl", "#!/bin/sh\necho \"$@\" >> "+h.Path("systemctl.log")+"\n")
-	return inNamespace(h, `mount -t tmpfs tmpfs /run
-		for dir in /etc /usr /var; do
-			mkdir -p /run/upper$dir /run/work$dir
-			mount -t overlay overlay -o lowerdir=$dir,upperdir=/run/upper$dir,workdir=/run/work$dir $dir
-		done
+	return inNamespace(h, "mount -t tmpfs tmpfs /run\n"+overlaySystem+`
 		mkdir -p /run/systemd/system
 		install systemctl /usr/bin
 		echo mounted
@@ -91,6 +93,27 @@ func TestPackageScriptMovesTheDaemon(t *testing.T) {
 	})
 	if calls := h.Read("systemctl.log"); calls != "daemon-reload\ndaemon-reload\n" {
 		t.Errorf("systemctl was told:\n%s", calls)
+	}
+}
+
+func TestPackagedUnitOutlastsAnUpgrade(t *testing.T) {
+	t.Parallel()
+	h := userSystemd(NewHost(t))
+	mustInside(h, "sh", "-ec", overlaySystem)
+	mustInside(h, "install", Binary(t), "/usr/bin/pmgo")
+	mustInside(h, "cp", Repo("systemd/units/pmgo.service"), "/usr/lib/systemd/user")
+	systemctl(h, "enable", "--now", "pmgo")
+	h.MustRun("start", "sleep 600", "--name", "app")
+	before, app := h.Info(), h.App("app").Pid
+
+	mustInside(h, "install", Binary(t), "/usr/bin/pmgo")
+	output := mustInside(h, Repo("packaging/deb/postinst"), "configure")
+	after := h.Info()
+	if after.Pid == before.Pid || after.KeeperPid != before.KeeperPid || !after.UnderSystemd || h.App("app").Pid != app {
+		t.Errorf("%v became %v: %s", before, after, output)
+	}
+	if state := unitProperty(h, "ActiveState"); state != "active" {
+		t.Errorf("the unit is %s", state)
 	}
 }
 
