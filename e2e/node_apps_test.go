@@ -11,14 +11,20 @@ import (
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
+// mustShowLoops does not wait: the figures are there once a start has returned.
+func mustShowLoops(h *Host) {
+	h.T.Helper()
+	if slices.ContainsFunc(h.List(), func(in Instance) bool { return in.Loop == nil }) {
+		h.T.Errorf("start returned before every worker had a loop delay:\n%s", h.MustRun("list").Stdout)
+	}
+}
+
 // runsWell takes "app" through what a real one meets: a start on every core,
 // reloads under traffic, and a stop.
 func runsWell(h *Host, load Load, start ...string) {
 	h.T.Helper()
 	h.MustRun(append([]string{"start", "--name", "app", "-i", "max"}, start...)...)
-	if slices.ContainsFunc(h.List(), func(in Instance) bool { return in.Loop == nil }) {
-		h.T.Errorf("start returned before every worker had a loop delay:\n%s", h.MustRun("list").Stdout)
-	}
+	mustShowLoops(h)
 	load.KeepAlive = true
 	kept := StartLoad(h.T, load)
 	load.KeepAlive = false

@@ -76,8 +76,15 @@ func TestNodeBlockedWorkerGetsNoConnection(t *testing.T) {
 	release := block(h, pids[0])
 	counts := countEach(holdConnections(h, port, 60, fromLoopback))
 	load := StartLoad(t, Load{Port: port})
-	load.Await(testenv.Size(40, 5000))
-	t.Log("slowest beside a blocked worker:", load.MustLoseNothing().Slowest)
+	for began := time.Now(); time.Since(began) < time.Duration(testenv.Size(100, 2000))*time.Millisecond; {
+		load.Await(20)
+	}
+	tally := load.MustLoseNothing()
+	t.Logf("the slowest of %d new connections beside a blocked worker took %v", tally.OK, tally.Slowest)
+	// Only a full run has the machine to itself.
+	if testenv.Full() && tally.Slowest > 150*time.Millisecond {
+		t.Error("want at most 150ms")
+	}
 	release()
 	if counts[fmt.Sprint("one ", pids[1])] != 60 {
 		t.Errorf("answers came from %v", counts)

@@ -38,7 +38,7 @@ func reloadUnderLoad(h *Host, load Load) {
 func mustStopByItself(h *Host) {
 	h.T.Helper()
 	h.MustRun("stop", "app")
-	if events := h.MustRun("events").Stdout; strings.Contains(events, "SIGKILL") {
+	if events := h.MustRun("events").Stdout; strings.Contains(events, "SIGKILL") || strings.Contains(events, "kill_timeout") {
 		h.T.Errorf("a worker was killed:\n%s", events)
 	}
 }
@@ -64,20 +64,52 @@ func TestNodeReloadLosesNothing(t *testing.T) {
 	}
 }
 
-func TestNodeReloadThroughNpm(t *testing.T) {
+func TestNodeReloadThroughAPackageManager(t *testing.T) {
 	t.Parallel()
-	for name, script := range map[string]string{"run directly": "node app.js", "run by npm": "true && node app.js"} {
-		t.Run(name, func(t *testing.T) {
+	// pmgo runs a plain script itself, and leaves the other to the manager.
+	const plain, compound = "node app.js", "true && node app.js"
+	for _, c := range []struct {
+		manager, script, instances   string
+		handler, keepAlive, fullOnly bool
+	}{
+		{"npm", compound, "1", true, true, false},
+		{"yarn", compound, "1", false, false, false},
+		{"pnpm", compound, "1", true, false, false},
+		{"npm", compound, "max", false, true, true},
+		{"npm", compound, "max", true, false, true},
+		{"npm", compound, "1", false, false, true},
+		{"npm", plain, "max", true, true, true},
+	} {
+		if c.fullOnly && !testenv.Full() {
+			continue
+		}
+		t.Run(fmt.Sprintf("%s,plain=%v,handler=%v,keepalive=%v,instances=%s", c.manager, c.script == plain, c.handler, c.keepAlive, c.instances), func(t *testing.T) {
 			t.Parallel()
 			testenv.Need(t, "npm")
-			h, port := nodeHost(t, NodeServer("one")+closesOnSignal)
-			h.Write("package.json", fmt.Sprintf(`{"scripts": {"start": %q}}`, script))
-			h.MustRun("start", "npm", "--name", "app", "-i", fmt.Sprint(testenv.Size(1, 2)), "--", "start")
-			reloadUnderLoad(h, Load{Port: port, KeepAlive: true})
-			h.Await("app", testenv.Size(1, 2), "report their loop", func(in Instance) bool { return in.Loop != nil })
+			h, port := nodeHost(t, NodeServer("one")+map[bool]string{true: closesOnSignal}[c.handler])
+			h.NeedPackages("yarn", "pnpm")
+			h.Write("package.json", fmt.Sprintf(`{"scripts": {"start": %q}}`, c.script))
+			h.MustRun("start", c.manager, "--name", "app", "-i", c.instances, "--merge-logs", "--", "start")
+			mustShowLoops(h)
+			reloadUnderLoad(h, Load{Port: port, KeepAlive: c.keepAlive})
 			mustStopByItself(h)
+			if log := h.Log("app-out.log"); c.handler != strings.Contains(log, "closed cleanly") {
+				t.Errorf("the app printed %q", log)
+			}
 		})
 	}
+}
+
+func TestNodeThatIgnoresTheSignalIsKilled(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one")+"process.on('SIGTERM', () => console.log('not now'));")
+	h.AsNobody().MustRun("start", "app.js", "-i", "1", "--merge-logs", "--kill-timeout", "1s")
+	pid, began := h.App("app").Pid, time.Now()
+	h.MustRun("stop", "app")
+	if took := time.Since(began); took < time.Second || Alive(pid) || !PortIsFree(port) || h.Log("app-out.log") != "not now\n" {
+		t.Errorf("after a stop of %v: alive is %v, and the app printed %q", took, Alive(pid), h.Log("app-out.log"))
+	}
+	h.Start("events", "app").Await("killed at kill_timeout")
 }
 
 func TestNodeScaleLosesNothing(t *testing.T) {
