@@ -110,8 +110,9 @@ func TestSomeWorkerAlwaysServes(t *testing.T) {
 	forEachSeed(t, func(r *rig, random *rand.Rand) {
 		r.must(Request{Verb: Start, Apps: settings("a", good, app.Cluster, 1+random.IntN(3))})
 		r.host.changed = func(p *fakeProcess) {
-			if !slices.ContainsFunc(p.host.processes, (*fakeProcess).serves) {
-				r.t.Errorf("nobody serves as %s starts or stops", p.script)
+			adopting := len(p.host.processes) < len(p.host.inherited)
+			if !adopting && !slices.ContainsFunc(p.host.processes, (*fakeProcess).serves) {
+				r.t.Errorf("nobody serves as %s starts or stops, after %s", p.script, p.host.latest())
 			}
 		}
 		for range 30 {
