@@ -128,7 +128,7 @@ func (l *appList) fold() {
 // nextSick moves to the next instance in trouble, or to the app that hides it.
 func (l *appList) nextSick(now int64) bool {
 	sick := func(in *pb.Instance) bool {
-		return condition(in).Style == ui.Alarm || in.Status == "waiting restart" || failedLately(in, now)
+		return condition(in).Style == ui.Alarm || in.Status == "waiting restart" || failedLately(in.LastExit, now)
 	}
 	for step := 1; step <= len(l.rows); step++ {
 		i := (l.cursor + step) % len(l.rows)
@@ -153,10 +153,9 @@ func condition(in *pb.Instance) ui.Cell {
 	return status
 }
 
-// failedLately finds an instance that is online again after each failure.
-func failedLately(in *pb.Instance, now int64) bool {
-	exit := in.LastExit
-	return exit != nil && ui.Failure(exit) && now-exit.Time < longestWindow.Milliseconds()
+// failedLately gives away an instance that is online again after each failure.
+func failedLately(exit *pb.Exit, now int64) bool {
+	return ui.Failure(exit) && now-exit.Time < longestWindow.Milliseconds()
 }
 
 // total adds instances up: amounts are summed, the loop is the worst one's,

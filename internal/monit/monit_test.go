@@ -133,6 +133,7 @@ func TestTroubleShowsAmong500(t *testing.T) {
 	wantScreen(t, m, "1 blocked  499 online", "blocked 3s")
 	m.keys("n")
 	wantScreen(t, m, "app8:432", "app0")
+	wantScreen(t, m, " of app8", "app0")
 	m.keys("fAPP3\r")
 	wantScreen(t, m, "app3 ×50", "app8")
 }
@@ -143,9 +144,11 @@ func TestARecentCrashIsTroubleThoughTheAppIsBack(t *testing.T) {
 	m := dashboard(t.Context(), online(0, "api"), restarted, crashed)
 	m.keys("n")
 	wantScreen(t, m, "› mailer", "no instance is in trouble")
+	m.focus.events = append([]*pb.Event{{Text: "went wrong", Exit: crashed.LastExit}}, slices.Repeat([]*pb.Event{{Text: "fine"}}, 9)...)
+	wantScreen(t, m, "went wrong", "no instance is in trouble")
 	m.now += longestWindow.Milliseconds()
 	m.keys("gn")
-	wantScreen(t, m, "no instance is in trouble", "› mailer")
+	wantScreen(t, m, "no instance is in trouble", "went wrong")
 }
 
 func TestLogSearchAndPause(t *testing.T) {

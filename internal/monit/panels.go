@@ -43,6 +43,9 @@ func (m *model) appsPanel(width, height int) panel {
 	for i := l.top; i < min(l.top+shown, len(l.rows)); i++ {
 		table.Rows = append(table.Rows, m.cells(l.rows[i], i == l.cursor))
 	}
+	if first := l.rows[l.top]; !first.isApp() {
+		table.Rows[0][0].Text += " of " + ui.Truncate(ui.Clean(first.figures.Name), 20)
+	}
 	layout := table.Layout(width)
 	layout.Stretch(0, width)
 	p.lines = []string{layout.Line(m.term, table.Titles())}
@@ -88,7 +91,7 @@ func (m *model) cells(r row, selected bool) []ui.Cell {
 		pid = ui.Cell{}
 	}
 	restarts := ui.Restarts(in)
-	if failedLately(in, m.now) {
+	if failedLately(in.LastExit, m.now) {
 		restarts.Style = ui.Yellow
 	}
 	connections := ui.Cell{Text: ui.None, Style: ui.Faint}
@@ -204,7 +207,7 @@ func flow(items []string, width int) (lines []string) {
 
 func (m *model) eventsPanel(height int) panel {
 	p := panel{title: "Events", height: height}
-	for _, event := range last(m.focus.events, height) {
+	for _, event := range m.latestEvents(height) {
 		p.lines = append(p.lines, ui.Event(m.term, event, m.clock(event)))
 		if m.page == eventsPage {
 			p.lines = slices.AppendSeq(p.lines, strings.FieldsFuncSeq(ui.Quote(m.term, event.Output), func(r rune) bool { return r == '\n' }))
@@ -216,6 +219,21 @@ func (m *model) eventsPanel(height int) panel {
 	}
 	p.lines = last(p.lines, height)
 	return p
+}
+
+// latestEvents keeps a recent failure in sight, which the restart that follows
+// would push out of a small panel.
+func (m *model) latestEvents(n int) []*pb.Event {
+	latest := last(m.focus.events, n)
+	for _, event := range slices.Backward(m.focus.events) {
+		if failedLately(event.Exit, m.now) {
+			if len(latest) > 0 && !slices.Contains(latest, event) {
+				return append([]*pb.Event{event}, latest[1:]...)
+			}
+			break
+		}
+	}
+	return latest
 }
 
 // clock is the layout for an event's time: the date appears when it is needed.
