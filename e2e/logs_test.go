@@ -111,6 +111,31 @@ func TestLogsSinceReachesIntoRotatedFiles(t *testing.T) {
 	wantCount(t, h.MustRun("logs", "a", "--raw", "--nostream", "--since", since.Format(time.RFC3339Nano)).Stdout, 999)
 }
 
+func TestInstancesShareFilesOfWholeRecords(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	startObedient(h, "a", "-i", "3", "--merge-logs", "--log-type", "json", "--log", "both")
+	// seq writes blocks that end in the middle of a line.
+	h.MustRun("send", "a", "seq 20000; echo 20001 >&2")
+	testenv.Eventually(t, "every line has arrived", func() bool { return strings.Count(h.Read("both"), "\n") >= 3*20_001 })
+	texts := map[string]*strings.Builder{}
+	for line := range strings.Lines(h.Read("both")) {
+		var record struct {
+			Message, Type string
+			ID            int `json:"process_id"`
+		}
+		h.Check(json.Unmarshal([]byte(line), &record))
+		stream := fmt.Sprint(record.Type, record.ID)
+		if texts[stream] == nil {
+			texts[stream] = &strings.Builder{}
+		}
+		texts[stream].WriteString(record.Message)
+	}
+	for id := range 3 {
+		wantCount(t, texts[fmt.Sprint("out", id)].String()+texts[fmt.Sprint("err", id)].String(), 20_001)
+	}
+}
+
 func TestFlush(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
