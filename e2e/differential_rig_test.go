@@ -53,7 +53,7 @@ func contestants(t *testing.T, files map[string]string) (pm2, pmgo contestant) {
 	for _, c := range []contestant{pm2, pmgo} {
 		c.Setenv("PATH", pm2.Getenv("PATH"))
 		c.Write("package.json", `{"version": "1.2.3"}`)
-		c.Write("job.sh", "trap 'exit 0' INT TERM; env -0 > $$.tmp; mv $$.tmp $$.env; read -r")
+		c.Write("job.sh", "trap 'exit 0' INT TERM; env -0 > $$.tmp; mv $$.tmp $$.env; read -r line")
 		c.Write("web.js", `const fs = require('fs'), { env, pid } = process;
 fs.writeFileSync(pid + '.tmp', Object.keys(env).map((name) => name + '=' + env[name]).join('\0'));
 fs.renameSync(pid + '.tmp', pid + '.env');
@@ -81,11 +81,15 @@ func (c contestant) do(line string) Result {
 	return c.run(h, words...)
 }
 
-func (c contestant) outcomeOf(line string) outcome {
+// outcomeOf runs command lines that "; " separates.
+func (c contestant) outcomeOf(lines string) outcome {
 	c.T.Helper()
-	result := c.do(line)
+	var result Result
+	for line := range strings.SplitSeq(lines, "; ") {
+		result = c.do(line)
+	}
 	seen := outcome{"exit": fmt.Sprint(result.Code), "ids": ""}
-	if verb := strings.Fields(line)[0]; verb == "id" {
+	if strings.HasPrefix(lines, "id ") {
 		seen["stdout"] = result.Stdout
 	}
 	var list []Instance

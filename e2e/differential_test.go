@@ -3,13 +3,15 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 // omitted are PM2's jlist fields and variables that pmgo may not have. A name
 // with a $ is omitted only as a variable.
 var omitted = strings.Fields(`automation axm_dynamic kill_retry_time km_link vizion vizion_running windowsHide
 	prev_restart_delay _pm2_version _tree_pids PM2_INTERACTOR_PROCESSING PM2_JSON_PROCESSING SILENT
-	port env_production merge_logs node_version $exit_code $node_args $script`)
+	port env_production merge_logs log_date_format node_version $exit_code $node_args $script`)
 
 var peerFiles = map[string]string{
 	"apps.config.js": `module.exports = { apps: [
@@ -29,7 +31,7 @@ var peerFiles = map[string]string{
 // files and environment of each child.
 func TestSameAsPM2(t *testing.T) {
 	t.Parallel()
-	for name, lines := range map[string][]string{
+	sequences := map[string][]string{
 		"scripts": {
 			"A=1 start job.sh --name a --namespace jobs -k 2000 --log-type json -- x y",
 			"start job.sh --name a",
@@ -57,7 +59,46 @@ func TestSameAsPM2(t *testing.T) {
 			"stop apps.config.js --only my_job",
 			"delete apps.config.js",
 		},
-	} {
+	}
+	if testenv.Full() {
+		sequences["flags"] = []string{
+			"start web.js -i max --name max",
+			"start web.js -i -1 --name spare -e /dev/null -l both.log",
+			"start web.js -i 1 --name one --node-args=--no-warnings --time -p one.pid",
+			"start job.sh --name sh --interpreter sh --max-memory-restart 1G --restart-delay 500 --no-treekill",
+			"start job.sh --name patient --exp-backoff-restart-delay 100 --max-restarts 3",
+			"restart sh --max-memory-restart 200M -- new args",
+			"reload sh",
+			"B=1 reload one --update-env",
+			"flush",
+			"reloadLogs",
+			"sendSignal SIGWINCH one",
+			"describe one",
+			"describe nobody",
+			"env 0",
+			"id nobody",
+			"pid nobody",
+			"nonsense",
+			"list --nonsense",
+		}
+		sequences["saving"] = []string{
+			"A=1 start job.sh --name a",
+			"start job.sh --name b --namespace jobs",
+			"save",
+			"kill; A=2 resurrect",
+			"resurrect",
+			"restart 0",
+			"start 0",
+			"stop all",
+			"start all",
+			"delete a",
+			"start job.sh --name c",
+			"delete all",
+			"save",
+			"resurrect",
+		}
+	}
+	for name, lines := range sequences {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			pm2, pmgo := contestants(t, peerFiles)
@@ -80,21 +121,20 @@ func TestDeliberatelyUnlikePM2(t *testing.T) {
 			t.Errorf("the guide does not say that %s is left out", name)
 		}
 	}
-	for _, c := range []struct{ lines, key, pm2, pmgo, guide string }{
+	cases := []struct{ lines, key, pm2, pmgo, guide string }{
 		{"start crash.sh --no-autorestart", "exit", "0", "1", "An app that fails at boot"},
 		{"start apps.config.js --env prodution", "exit", "0", "1", "A misspelt `--env`"},
 		{"start job.sh -i 2", "0 exec_mode", "fork_mode", "cluster_mode", "More than one instance of a program that is not Node"},
-		{"start job.sh -i 2 -x; scale job +1; scale job 2", "ids", "1:job 2:job", "0:job 1:job", "`scale` down"},
 		{"start one.yml; restart two.yml", "0 $N", "7", "", "Applying a file again"},
+		{"start job.sh -i 2 -x; scale job +1; scale job 2", "ids", "1:job 2:job", "0:job 1:job", "`scale` down"},
 		{"start one.yml --name other", "ids", "0:one", "0:other", "Flags beside a file"},
+		{"start job.sh; restart job --name new", "0 pm_out_log_path", "/home/logs/job-out.log", "/home/logs/new-out.log", "`restart NAME --name NEW`"},
+		{"start job.sh; restart job; save; kill; resurrect", "0 restart_time", "0", "1", "Restart counts after `resurrect`"},
 		{"start job.sh; stop job nobody", "0 status", "stopped", "online", "One of several targets is unknown"},
-	} {
+	}
+	for _, c := range cases[:testenv.Size(4, len(cases))] {
 		for who, want := range map[*contestant]string{&pm2: c.pm2, &pmgo: c.pmgo} {
-			lines := strings.Split(c.lines, "; ")
-			for _, line := range lines[:len(lines)-1] {
-				who.do(line)
-			}
-			if got := who.outcomeOf(lines[len(lines)-1])[c.key]; got != want {
+			if got := who.outcomeOf(c.lines)[c.key]; got != want {
 				t.Errorf("after %q, %s is %q, want %q", c.lines, c.key, got, want)
 			}
 			who.do("delete all")
