@@ -150,6 +150,9 @@ func Parse(data []byte) (*Spec, error) {
 // DefaultName names an app after its script, as PM2 does.
 func DefaultName(script string) string {
 	name := filepath.Base(strings.Join(strings.Fields(script), " "))
+	if script != "" && strings.Trim(name, "./") == "" {
+		return "app" // The script is a folder such as ".".
+	}
 	if stem := strings.TrimSuffix(name, filepath.Ext(name)); stem != "" {
 		name = stem
 	}

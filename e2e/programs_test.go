@@ -43,6 +43,17 @@ func TestAnyProgramRunsBesideNode(t *testing.T) {
 	}
 }
 
+func TestStartAFolder(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "node")
+	h := NewHost(t)
+	port := h.UsePort()
+	h.Write("package.json", `{"main": "lib/main.js"}`)
+	h.Write("lib/main.js", NodeServer("one"))
+	h.MustRun("start", ".")
+	AwaitBody(t, port, fmt.Sprint("one ", h.App("app").Pid))
+}
+
 func TestWhatCannotRunLeavesNoApp(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)

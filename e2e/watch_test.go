@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pmgo/pmgo/internal/testenv"
+	pb "github.com/pmgo/pmgo/proto"
 )
 
 // newWatchedApp writes an app that logs into the folder it watches.
@@ -22,15 +24,15 @@ func newWatchedApp(t *testing.T) *Host {
 // awaitInotify waits until the daemon holds this many watches.
 func awaitInotify(h *Host, watches int) {
 	h.T.Helper()
-	pattern := fmt.Sprintf("/proc/%d/fdinfo/*", h.DaemonPid())
-	testenv.Eventually(h.T, fmt.Sprint("the daemon watches ", watches, " folders"), func() bool {
-		count := 0
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range paths {
-			count += strings.Count(h.Read(path), "inotify wd:")
-		}
-		return count == watches
-	})
+	testenv.Eventually(h.T, fmt.Sprint("the daemon watches ", watches, " folders"), func() bool { return inotifyWatches(h) == watches })
+}
+
+func inotifyWatches(h *Host) (count int) {
+	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", h.DaemonPid()))
+	for _, path := range paths {
+		count += strings.Count(h.Read(path), "inotify wd:")
+	}
+	return count
 }
 
 func changeAndAwaitRestart(h *Host, file string) {
@@ -94,8 +96,20 @@ func TestWatchALargeTree(t *testing.T) {
 			h.Check(os.Link(h.Path("src/a.txt"), filepath.Join(dir, fmt.Sprint(j))))
 		}
 	}
-	h.MustRun("start", "apps.yaml")
-	awaitInotify(h, 4+folders)
+	h.MustRun("start", "sleep 1000")
+	api, start := h.Client(), h.Start("start", "apps.yaml")
+	var slowest time.Duration
+	testenv.Eventually(t, "the daemon watches the tree", func() bool {
+		began := time.Now()
+		_, err := api.List(h.Context(), &pb.ListRequest{})
+		h.Check(err)
+		slowest = max(slowest, time.Since(began))
+		return inotifyWatches(h) == 4+folders
+	})
+	start.MustExit(0)
+	if t.Logf("the slowest list took %s", slowest); slowest > 2*time.Second {
+		t.Error("reading the tree stalled the daemon")
+	}
 	changeAndAwaitRestart(h, fmt.Sprint("src/", folders-1, "/new"))
 	h.Check(os.RemoveAll(h.Path("src")))
 	awaitInotify(h, 3)
