@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -57,20 +58,31 @@ func TestSurvivorsOfBothAreReplaced(t *testing.T) {
 	testenv.Eventually(t, "each instance has its child", func() bool { return len(running(h, "sleep 600")) == 2 })
 }
 
+func onSmallDisk(h *Host) *Host {
+	h.T.Helper()
+	return inNamespace(h, `mkdir $PMGO_HOME; mount -t tmpfs -o size=16m,mode=700 tmpfs $PMGO_HOME; echo mounted; exec sleep 900`)
+}
+
+func fillDisk(h *Host) (makeRoom func()) {
+	h.T.Helper()
+	filler := string(h.Home) + "/filler"
+	if os.WriteFile(filler, make([]byte, 17<<20), 0o600) == nil {
+		h.T.Fatal("the disk is not full")
+	}
+	return func() { h.Check(os.Remove(filler)) }
+}
+
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
 	h := NewHost(t)
 	port := h.UsePort()
 	h.Write("app.js", NodeServer("one")+"server.on('request', (req) => console.log(req.url, 'x'.repeat(5000)));\n")
-	h = inNamespace(h, `mkdir $PMGO_HOME; mount -t tmpfs -o size=16m,mode=700 tmpfs $PMGO_HOME; echo mounted; exec sleep 900`)
+	h = onSmallDisk(h)
 	h.MustRun("start", "app.js", "-i", "1")
 	pid := h.App("app").Pid
 
-	filler := string(h.Home) + "/filler"
-	if os.WriteFile(filler, make([]byte, 16<<20), 0o600) == nil {
-		t.Fatal("the disk is not full")
-	}
+	makeRoom := fillDisk(h)
 	load := StartLoad(t, Load{Port: port, KeepAlive: true})
 	load.Await(100)
 	// A change that needs no new block may well succeed, so ask for many.
@@ -90,7 +102,7 @@ func TestFullDisk(t *testing.T) {
 	h.AwaitGone(pid)
 	AwaitBody(t, port, "one")
 
-	h.Check(os.Remove(filler))
+	makeRoom()
 	big.MustRun("start", "sleep 600", "--name", "accepted")
 	testenv.Eventually(t, "the log goes on", func() bool {
 		MustGet(t, port, "/recovered")
@@ -105,6 +117,16 @@ func TestFullDisk(t *testing.T) {
 	if list := h.List(); len(list) != 2 {
 		t.Errorf("the store holds %v", list)
 	}
+}
+
+func TestDaemonStartedOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	h := onSmallDisk(NewHost(t))
+	makeRoom := fillDisk(h)
+	h.MustFail("no space left", "start", "sleep 600", "--name", "app")
+	makeRoom()
+	h.MustRun("start", "sleep 600", "--name", "app")
+	h.AwaitText(h.Home.PidFile(), fmt.Sprintln(h.DaemonPid()))
 }
 
 func TestAnotherUserIsKeptOut(t *testing.T) {

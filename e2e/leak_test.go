@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -12,6 +13,16 @@ import (
 )
 
 type footprint struct{ Descriptors, HeapKB int }
+
+func pipesOf(pid int) (pipes int) {
+	fds, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+	for _, entry := range fds {
+		if fd, _ := strconv.Atoi(entry.Name()); strings.HasPrefix(fdTarget(pid, fd), "pipe:") {
+			pipes++
+		}
+	}
+	return pipes
+}
 
 func footprintOf(pid int) (f footprint) {
 	fds, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
@@ -41,7 +52,7 @@ func TestCrashRestartsLeakNothing(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	foreground := h.Start("daemon")
-	h.Info()
+	idlePipes := pipesOf(h.KeeperPid())
 	h.Write("crash.sh", "#!/bin/sh\necho out; echo err >&2; exit 1\n")
 	h.MustRun("start", "crash.sh", "-i", "4", "--listen", Address(FreePort(t)), "--restart-delay", "1", "--no-autostart")
 	crash := func(times int) (daemon, keeper footprint) {
@@ -59,7 +70,9 @@ func TestCrashRestartsLeakNothing(t *testing.T) {
 			testenv.Eventually(t, "the app restarts", func() bool { done = restarts(); return done >= step })
 		}
 		h.MustRun("stop", "crash")
-		return footprintOf(h.DaemonPid()), footprintOf(h.KeeperPid())
+		info := h.Info()
+		testenv.Eventually(t, "the keeper lets go of the last workers", func() bool { return pipesOf(int(info.KeeperPid)) == idlePipes })
+		return footprintOf(int(info.Pid)), footprintOf(int(info.KeeperPid))
 	}
 
 	// Counting goroutines ends a daemon, so an earlier one gives the baseline.
@@ -75,13 +88,13 @@ func TestCrashRestartsLeakNothing(t *testing.T) {
 		restarts, daemon, daemonAfter, goroutines, goroutinesAfter, keeper, keeperAfter, keeperGoroutines)
 
 	// A caller's connection may be closing, and a heap swings between collections.
-	const slack, slackKB = 8, 6 << 10
+	const slack, slackKB = 4, 2 << 10
 	for _, pair := range [][2]footprint{{daemon, daemonAfter}, {keeper, keeperAfter}} {
 		if pair[1].Descriptors > pair[0].Descriptors+slack || !Race() && pair[1].HeapKB > pair[0].HeapKB+slackKB {
 			t.Errorf("%+v grew to %+v", pair[0], pair[1])
 		}
 	}
-	if goroutines == 0 || goroutinesAfter > goroutines+slack || keeperGoroutines > slack {
+	if goroutines == 0 || goroutinesAfter > goroutines+2*slack || keeperGoroutines > slack {
 		t.Error("goroutines pile up")
 	}
 }

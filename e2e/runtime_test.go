@@ -68,6 +68,20 @@ func TestRuntimeExitsWithItsAppsCode(t *testing.T) {
 	}
 }
 
+func TestRuntimeCountsCoresWithinTheQuota(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	needNamespaces(h)
+	// The files stand in for the cpu controller, which a test cannot count on.
+	result := h.Spawn(h.Command("unshare", "-mC", "sh", "-ec", `
+		mount -t tmpfs tmpfs /sys/fs/cgroup
+		echo 50000 100000 > /sys/fs/cgroup/cpu.max
+		exec pmgo runtime 'echo ran' -i max --no-autorestart`)).MustExit(0)
+	if result.Stdout != "ran\n" {
+		t.Error(result)
+	}
+}
+
 func TestRuntimeGivesUpOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)

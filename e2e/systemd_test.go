@@ -118,6 +118,12 @@ func TestLifeUnderSystemd(t *testing.T) {
 	}
 	load.MustLoseNothing()
 
+	// Without its main process the whole unit starts afresh.
+	h.Kill(h.KeeperPid(), syscall.SIGKILL)
+	h.AwaitGone(workers...)
+	systemctl(h, "start", "pmgo")
+	h.AwaitStatus("app", 2, "online")
+
 	systemctl(h, "stop", "pmgo")
 	if !PortIsFree(port) || unitProperty(h, "Result") != "success" {
 		t.Fatalf("after stop: %s", unitProperty(h, "Result"))

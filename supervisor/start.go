@@ -196,7 +196,7 @@ func (c *change) conclude(tries []try, err error) error {
 		return cmp.Or(c.discard(), fmt.Errorf("%w, as its port is in use; free the port or choose another, and start it again", err))
 	case f.exit == nil:
 		return fmt.Errorf("%w; it runs on, so see `pmgo logs %s`", err, c.name())
-	case c.app.commonRest() == "":
+	case slices.ContainsFunc(c.app.slots, func(sl *slot) bool { return sl.ID == f.id && sl.Rest == "" }):
 		return fmt.Errorf("%w; pmgo keeps trying, until `pmgo stop %[2]s` or `pmgo delete %[2]s`", err, c.name())
 	}
 	return fmt.Errorf("%w; see `pmgo logs %s`", err, c.name())

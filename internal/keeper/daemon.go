@@ -31,12 +31,13 @@ type daemon struct {
 	offers  chan Exit
 	sending chan struct{} // closed when the keeper's descriptors are no longer in use
 
-	ready   bool
-	reaped  bool
-	status  syscall.WaitStatus
-	failure string // in its own words, or why the keeper killed it
-	quit    *int
-	upgrade int // the next binary, or zero
+	announced bool // in the pid file
+	ready     bool
+	reaped    bool
+	status    syscall.WaitStatus
+	failure   string // in its own words, or why the keeper killed it
+	quit      *int
+	upgrade   int // the next binary, or zero
 }
 
 // openBinary pins a program, so that it can be run after its file is replaced.

@@ -148,6 +148,8 @@ func (k *keeper) hear(m message) {
 	d := k.daemon
 	switch m.kind {
 	case kindPut:
+		// A disk that was full when the daemon started may have room by now.
+		_ = k.announce()
 		if len(m.FDs) == 0 {
 			m.FDs = k.items[m.name].FDs
 		} else {

@@ -39,7 +39,7 @@ func (k *keeper) start() (err error) {
 	if k.daemon, err = spawn(k.Options, k.binary, handover); err != nil {
 		return err
 	}
-	if err := k.claim.writePid(k.daemon.pid); err != nil {
+	if err := k.announce(); err != nil {
 		k.logf("cannot write the pid file: %v", err)
 	}
 	k.watch()
@@ -47,6 +47,15 @@ func (k *keeper) start() (err error) {
 		k.alarm.Reset(upgradePatience)
 	}
 	return nil
+}
+
+// announce writes the pid file, unless it names the present daemon already.
+func (k *keeper) announce() (err error) {
+	if d := k.daemon; !d.announced && d.quit == nil {
+		err = k.claim.writePid(d.pid)
+		d.announced = err == nil
+	}
+	return err
 }
 
 // watch sets the time by which the daemon must next be heard from.
