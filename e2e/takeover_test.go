@@ -110,12 +110,41 @@ func crashInherited(h *Host) int {
 	return list[0].Pid
 }
 
+// bindingServer gets its port through bind(2), and finishes its request on SIGTERM.
+const bindingServer = `import os, signal, socket
+stop = []
+signal.signal(signal.SIGTERM, lambda *_: stop.append(1))
+server = socket.socket()
+server.settimeout(0.05)
+server.bind(("127.0.0.1", int(os.environ["PORT"])))
+server.listen()
+while not stop:
+    try:
+        conn, _ = server.accept()
+    except socket.timeout:
+        continue
+    with conn:
+        conn.recv(4096)
+        conn.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 3\r\n\r\none")
+`
+
 func TestKillDuringAChangeLeavesNoStray(t *testing.T) {
 	t.Parallel()
-	testenv.Need(t, "node")
-	h := NewHost(t)
-	port := h.UsePort()
-	script := h.Write("app.js", NodeServer("one"))
+	t.Run("node", func(t *testing.T) {
+		t.Parallel()
+		h := NewHost(t)
+		killDuringChanges(h, testenv.Need(t, "node"), h.Write("app.js", NodeServer("one")))
+	})
+	t.Run("python", func(t *testing.T) {
+		t.Parallel()
+		h := NewHost(t)
+		killDuringChanges(h, Python(t), h.Write("app.py", bindingServer))
+	})
+}
+
+func killDuringChanges(h *Host, interpreter, script string) {
+	t, port := h.T, h.UsePort()
+	start := []string{"start", script, "--interpreter", interpreter, "-i", "3"}
 	random := rand.New(rand.NewPCG(2, 2))
 	// settled waits until the list and the machine agree, and returns the count.
 	settled := func(allowed ...int) (count int) {
@@ -151,10 +180,10 @@ func TestKillDuringAChangeLeavesNoStray(t *testing.T) {
 	}
 
 	h.MustRun("ping")
-	for range testenv.Size(2, 40) {
-		interrupt(200*time.Millisecond, "start", "app.js", "-i", "3")
+	for range testenv.Size(1, 40) {
+		interrupt(200*time.Millisecond, start...)
 		if settled(0, 3) == 0 {
-			h.MustRun("start", "app.js", "-i", "3")
+			h.MustRun(start...)
 		}
 		AwaitBody(t, port, "one")
 
