@@ -114,6 +114,8 @@ func TestMonitKeysResizeAndDaemonRestart(t *testing.T) {
 	if text := s.await(`/HELLO`, `(?s)(hello there.*){4}`); strings.Contains(text, "other") {
 		t.Errorf("the search let another line through:\n%s", text)
 	}
+	h.MustRun("kill")
+	s.await("no daemon", "as last seen")
 	s.press("q")
 	s.await("ended with 0")
 }

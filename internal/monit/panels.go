@@ -25,6 +25,9 @@ func (m *model) appsPanel(width, height int) panel {
 		p.lines = []string{"", m.whyEmpty()}
 		return p
 	}
+	if m.offline != nil {
+		p.title += ", as last seen"
+	}
 	// Titles are as wide as the figures get, so that columns stand still.
 	table := ui.Table{Columns: []ui.Column{
 		{Title: "  name        ", Min: 8},
@@ -97,7 +100,11 @@ func (m *model) cells(r row, selected bool) []ui.Cell {
 	connections := ui.Cell{Text: ui.None, Style: ui.Faint}
 	busy := connections
 	if in.Loop != nil {
-		connections, busy = ui.Cell{Text: strconv.Itoa(int(in.Connections))}, ui.Cell{Text: ui.Percent(100 * in.Loop.Utilization)}
+		connections.Text, busy.Text = strconv.Itoa(int(in.Connections)), ui.Percent(100*in.Loop.Utilization)
+		// A blocked loop's figures are from before the block, and stay faint.
+		if in.Loop.BlockedMs == 0 {
+			connections.Style, busy.Style = ui.Plain, ui.Plain
+		}
 	}
 	return []ui.Cell{
 		name, pid, r.status(), ui.Uptime(in, m.now), restarts,

@@ -191,7 +191,7 @@ func (m *model) helpPanel() panel {
 	for _, entry := range [][2]string{
 		{"↑ ↓  j k", "select; also page up, page down, home and end"},
 		{"space", "fold or unfold an app's instances"},
-		{"n", "go to the next blocked, unhealthy or crashing instance"},
+		{"n", "go to the next instance that is in trouble, or was lately"},
 		{"f", "filter by name, namespace or status; esc clears"},
 		{"o", "sort by name, cpu, memory, loop or restarts"},
 		{"t", "change the charts' time span"},
