@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -123,7 +122,7 @@ func (d *daemon) recover() (err error) {
 
 func (d *daemon) storePath() string {
 	if d.Ephemeral {
-		return filepath.Join(string(d.Home), "runtime.db")
+		return d.Home.RuntimeStore()
 	}
 	return d.Home.Store()
 }

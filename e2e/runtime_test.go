@@ -179,6 +179,9 @@ func TestRuntimeStaysWhenAsked(t *testing.T) {
 	container := h.Start("runtime", "echo ran; exit 4", "--name", "job", "--no-autorestart", "--no-auto-exit", "--delay", "0.1")
 	container.Await("ran\n")
 	h.AwaitStatus("job", 1, "stopped")
+	if result := h.MustRun("doctor"); !strings.Contains(result.Stdout, "keeps nothing") {
+		t.Error(result)
+	}
 	h.Run("restart", "job")
 	container.Await("ran\nran\n")
 	container.Signal(syscall.SIGTERM)

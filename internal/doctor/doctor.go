@@ -123,15 +123,18 @@ func (e *exam) list(ctx context.Context) (*pb.Snapshot, error) {
 
 func (e *exam) checkStore() {
 	info, err := os.Stat(e.home.Store())
+	_, notRuntime := os.Stat(e.home.RuntimeStore())
 	switch {
-	case errors.Is(err, os.ErrNotExist) && e.daemon != nil:
-		e.add(Warning, "store", e.home.Store()+" is not there", "unless this is `pmgo runtime`, which keeps none, run `pmgo save` to see whether the list can be stored")
-	case errors.Is(err, os.ErrNotExist):
-		e.fine("store", "none yet")
-	case err != nil:
-		e.add(Broken, "store", err.Error(), "run pmgo as the user who owns "+string(e.home))
 	case e.daemon.GetStoreError() != "":
 		e.add(Broken, "store", "the last write failed: "+e.daemon.StoreError, "make room on its disk; changes are refused until then")
+	case errors.Is(err, os.ErrNotExist) && e.daemon == nil:
+		e.fine("store", "none yet")
+	case errors.Is(err, os.ErrNotExist) && notRuntime == nil:
+		e.fine("store", "`pmgo runtime` keeps nothing for a later run")
+	case errors.Is(err, os.ErrNotExist):
+		e.add(Warning, "store", e.home.Store()+" is not there", "run `pmgo save` to see whether the list can be stored")
+	case err != nil:
+		e.add(Broken, "store", err.Error(), "run pmgo as the user who owns "+string(e.home))
 	default:
 		e.fine("store", "%s, %s", e.home.Store(), ui.Bytes(uint64(info.Size())))
 	}

@@ -84,6 +84,9 @@ func (d Dir) PidFile() string { return d.file("pmgo.pid") }
 // Store is the bbolt file.
 func (d Dir) Store() string { return d.file("pmgo.db") }
 
+// RuntimeStore takes its place for the length of one `pmgo runtime`.
+func (d Dir) RuntimeStore() string { return d.file("runtime.db") }
+
 // Log is pmgo's own log.
 func (d Dir) Log() string { return d.file("pmgo.log") }
 
