@@ -22,6 +22,7 @@ type App struct {
 	drainTimeout time.Duration
 	trace        bool
 	link         *link // nil outside pmgo
+	hold         hold
 	connections  connections
 
 	// ctx ends when the app should stop, or has.
@@ -58,6 +59,7 @@ func New(options ...Option) *App {
 	a := &App{
 		drainTimeout: defaultDrainTimeout,
 		trace:        os.Getenv(wire.TraceVar) == "1",
+		hold:         newHold(),
 		declared:     declaredSockets(),
 		metrics:      map[string]metric{},
 		actions:      map[string]Action{},
@@ -69,7 +71,9 @@ func New(options ...Option) *App {
 	}
 	if path := os.Getenv(wire.SocketVar); path != "" {
 		a.link = newLink(path)
-		go a.link.keepConnected(a.obey)
+		go a.link.keepConnected(a.obey, a.hold.end)
+	} else {
+		a.hold.end()
 	}
 	return a
 }
@@ -220,5 +224,7 @@ func (a *App) obey(m wire.Message) {
 		}()
 	case wire.Trigger:
 		go a.trigger(m)
+	case wire.Admit:
+		a.hold.end()
 	}
 }

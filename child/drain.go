@@ -67,6 +67,7 @@ func (a *App) finishRequests(servers []server, idleGrace time.Duration) {
 	for _, s := range servers {
 		s.listener.Close()
 	}
+	a.hold.end()
 	for _, s := range servers {
 		select {
 		case <-s.accepted:

@@ -63,6 +63,7 @@ func (a *App) serve(s server, end context.CancelCauseFunc) {
 	}
 	go func() {
 		defer close(s.accepted)
+		a.hold.wait(s.listener.Addr())
 		var err error
 		if s.secure {
 			err = s.http.ServeTLS(s.listener, "", "")

@@ -142,7 +142,7 @@ func (l *link) requestSocket(network, address string) (wire.Message, *os.File) {
 	}
 }
 
-func (l *link) keepConnected(obey func(wire.Message)) {
+func (l *link) keepConnected(obey func(wire.Message), lost func()) {
 	const firstPause = 5 * time.Millisecond
 	for pause := firstPause; ; pause = min(2*pause, wire.BeatInterval) {
 		if conn, err := new(net.Dialer).DialContext(l.ctx, "unix", l.path); err == nil {
@@ -153,6 +153,7 @@ func (l *link) keepConnected(obey func(wire.Message)) {
 				pause = firstPause
 			}
 		}
+		lost()
 		select {
 		case <-time.After(pause):
 		case <-l.ctx.Done():

@@ -106,3 +106,28 @@ func TestBadAddressOutsidePmgo(t *testing.T) {
 		equal(t, "error", fmt.Sprint(child.ListenAndServe(address, nil)), fmt.Sprintf("cannot listen on %q: %s", address, cause))
 	}
 }
+
+func TestHoldLeavesConnectionsToOthers(t *testing.T) {
+	for name, end := range map[string]func(*daemon){
+		"admitted":    func(d *daemon) { d.send(wire.Message{Type: wire.Admit}) },
+		"daemon lost": (*daemon).hangUp,
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, socket := newDaemon(t), listen(t)
+			t.Setenv(wire.HoldVar, fmt.Sprintf("[%q]", socket.Addr()))
+			s := newSite(t, false)
+			serve(t, s.app, s.server)
+			d.share(socket)
+			check(t, socket.SetDeadline(time.Now().Add(patience)))
+			for range 20 {
+				dial(t, socket.Addr())
+				conn, err := socket.Accept()
+				check(t, err)
+				conn.Close()
+			}
+			waiting := dial(t, socket.Addr()).ask("/")
+			end(d)
+			waiting.expect("/")
+		})
+	}
+}

@@ -105,6 +105,17 @@ func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {
 	}
 }
 
+func TestReloadHoldsBackAGoServer(t *testing.T) {
+	t.Parallel()
+	h, port := goHost(t)
+	h.Write("run", "#!/bin/sh\nexec ./go-server\n")
+	h.MustRun("start", "./run", "--name", "app", "-i", "2")
+	traffic := StartLoad(t, Load{Port: port, Clients: 32, Path: "/io-bound?ms=100"})
+	h.Write("run", "#!/bin/sh\n(sleep 0.3; kill -KILL $$) &\nexec ./go-server\n")
+	h.MustFail("SIGKILL", "reload", "app")
+	traffic.MustLoseNothing()
+}
+
 func TestReloadCatchesACrashOnTheFirstRequest(t *testing.T) {
 	t.Parallel()
 	h, port := rolloutHost(t)
