@@ -128,6 +128,20 @@ func TestNodeWaitReady(t *testing.T) {
 	}
 }
 
+// Next.js goes on loading for seconds after it listens.
+func TestNodeIsReadyOnceItsLoopTurns(t *testing.T) {
+	t.Parallel()
+	for _, script := range []string{"app.js", "./wrapper"} {
+		t.Run(script, func(t *testing.T) {
+			t.Parallel()
+			h, _ := nodeHost(t, `require('http').createServer().listen(process.env.PORT, () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700));`)
+			h.Write("wrapper", wrapperJS)
+			h.MustRun("start", script, "-i", "2")
+			mustShowLoops(h)
+		})
+	}
+}
+
 // No handler here calls process.exit: the cluster channel must let the app go.
 func TestNodeIsAskedToStopItsOwnWay(t *testing.T) {
 	t.Parallel()

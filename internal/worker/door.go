@@ -148,9 +148,9 @@ func (h *Host) serve(conn *net.UnixConn) {
 
 // A link is the connection of one of a worker's processes. Worker.mu guards it.
 type link struct {
-	conn             *net.UnixConn
-	runtime, version string
-	listens, drains  bool
+	conn                   *net.UnixConn
+	runtime, version       string
+	spoke, listens, drains bool
 	// askedToDrain and drained follow a drain's message and its answer.
 	askedToDrain, drained bool
 }

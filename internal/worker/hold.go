@@ -27,9 +27,9 @@ func (w *Worker) admitSoon() {
 // workers would answer during a hold.
 func (w *Worker) awaitAdmission(ctx context.Context) {
 	w.mu.Lock()
-	holds := w.holding && slices.ContainsFunc(w.links, func(l *link) bool { return l.listens })
+	holds := w.holding && len(w.links) > 0
 	if !holds {
-		// It may never have heard of the hold, so no time is spent on it.
+		// A program that does not talk to pmgo holds nothing back.
 		w.admit()
 	}
 	w.mu.Unlock()

@@ -18,8 +18,6 @@ const (
 	// A server that is seen to listen may not be done yet: it may only be
 	// testing the port, or have more to open.
 	listenSettle = 100 * time.Millisecond
-	// beatPatience is for a loop that blocks before its first turn.
-	beatPatience = 500 * time.Millisecond
 	// A short wait in the middle of a boot should not pass for its end.
 	clusterQuiet, nodeQuiet = 50 * time.Millisecond, 20 * time.Millisecond
 	firstLook, slowestLook  = time.Millisecond, 50 * time.Millisecond
@@ -84,15 +82,19 @@ func (w *Worker) awaitReady(ctx context.Context, want Expectation) (warning stri
 	return warning, nil
 }
 
-// awaitBeat lets a list that follows a start show the loop's delay. The Node
-// agent beats as soon as the loop turns, but on another socket than the one
-// that may have said ready.
+// awaitBeat waits for the first turn of a Node server's loop: some go on
+// loading after they listen. A list that follows then shows the loop's delay.
 func (w *Worker) awaitBeat(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, beatPatience)
+	if !w.job.Spec.WaitReady && !w.Listens() {
+		return // settle has waited already
+	}
+	ctx, cancel := context.WithTimeout(ctx, busyServerBoot)
 	defer cancel()
 	_ = w.until(ctx, func() bool {
+		// Behind a wrapper the agent connects as the app listens, but even its
+		// hello needs the loop.
 		l := w.reporter()
-		return w.record.Beats || !w.record.Agent && (l == nil || l.runtime != "node")
+		return w.record.Beats || !w.record.Agent && (l == nil || l.spoke && l.runtime != "node" || w.job.Program.Kind != launch.Wrapper)
 	})
 }
 

@@ -117,6 +117,9 @@ func (w *Worker) note(fact *bool, value bool) {
 func (w *Worker) hear(l *link, m wire.Message) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if l != nil {
+		l.spoke = true
+	}
 	switch m.Type {
 	case wire.Beat:
 		if l == w.reporter() && m.Loop != nil {

@@ -33,10 +33,7 @@ function start(options, socketPath) {
   const servers = new (require('./servers.js').Servers)();
   const hold = process.env.PMGO_HOLD ? new (require('./hold.js').Hold)(JSON.parse(process.env.PMGO_HOLD)) : undefined;
   const worker = !options.wrapper && isClusterWorker() ? new (require('./worker.js').ClusterWorker)(servers, options, hold) : undefined;
-  if (hold) {
-    servers.onNew = (server) => hold.cover(server);
-    link.handlers.admit = link.onLost = () => hold.end();
-  }
+  if (hold) link.handlers.admit = link.onLost = () => hold.end();
 
   let reporting = false;
   const report = () => {
@@ -52,10 +49,14 @@ function start(options, socketPath) {
     });
   };
 
+  servers.onNew = (server) => {
+    hold?.cover(server);
+    // Connecting now tells the daemon to wait for a beat, should the app go on loading.
+    report();
+  };
   servers.onListening = (address) => {
     hideFromChildren();
     link.state(`listening ${address}`, { type: 'listening', address, drains: true });
-    report();
   };
   servers.onClosed = (address) => link.forget(`listening ${address}`);
   link.handlers.drain = (message) => {
