@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/pmgo/pmgo/internal/footprint"
 	"github.com/pmgo/pmgo/internal/home"
 	"github.com/pmgo/pmgo/internal/keeper"
 	"github.com/pmgo/pmgo/internal/store"
@@ -28,6 +31,9 @@ import (
 // strayPatience is how long the workers of a daemon that died with its keeper
 // get to stop. Nobody is served meanwhile.
 const strayPatience = 5 * time.Second
+
+// tidyAfter is how long the apps must go without an event for a burst to be over.
+const tidyAfter = 3 * time.Second
 
 // Options says how to run a daemon.
 type Options struct {
@@ -67,6 +73,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	o.Link.Ready()
 	go d.sampler.run()
 	go d.feedWatchdog()
+	go d.tidy()
 
 	for {
 		select {
@@ -172,6 +179,19 @@ func (d *daemon) close() {
 	d.collector.Close()
 	if d.Ephemeral && !upgrading {
 		_ = os.Remove(d.storePath())
+	}
+}
+
+// tidy gives memory back after each burst of events, and the first time also
+// what the start has touched.
+func (d *daemon) tidy() {
+	for release := footprint.Shed; ; release = debug.FreeOSMemory {
+		for last := uint64(math.MaxUint64); last != d.store.LastEvent(); time.Sleep(tidyAfter) {
+			last = d.store.LastEvent()
+		}
+		news := d.store.News()
+		release()
+		<-news
 	}
 }
 

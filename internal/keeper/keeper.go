@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pmgo/pmgo/internal/footprint"
 	"github.com/pmgo/pmgo/internal/home"
 )
 
@@ -72,6 +73,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	// The keeper does little and lives long: trade speed for memory.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(25)
+	defer time.AfterFunc(3*time.Second, footprint.Shed).Stop()
 	sealInherited()
 
 	k := &keeper{Options: o, items: map[string]Item{}, cancelled: ctx.Done(), alarm: time.NewTimer(time.Hour)}
