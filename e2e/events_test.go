@@ -44,9 +44,9 @@ func awaitEvent(h *Host, kind, reason string) (event eventLine) {
 // crasher fails with code 3 whenever it gets a line of input.
 const crasher = "read line; echo \"cannot $line\" >&2; exit 3\n"
 
-func awaitRestarts(h *Host, name string, n int) {
+func awaitRestarts(h *Host, n int) {
 	h.T.Helper()
-	h.Await(name, 1, fmt.Sprint("is back from restart ", n), func(in Instance) bool { return in.Restarts() == n && in.Status() == "online" })
+	h.Await("app", 1, fmt.Sprint("is back from restart ", n), func(in Instance) bool { return in.Restarts() == n && in.Status() == "online" })
 }
 
 func TestEventsGiveReasonsAndOutliveTheDaemon(t *testing.T) {
@@ -59,10 +59,10 @@ func TestEventsGiveReasonsAndOutliveTheDaemon(t *testing.T) {
 
 	h.MustRun("send", "app", "go on")
 	follow.Await("│ cannot go on")
-	awaitRestarts(h, "app", 1)
+	awaitRestarts(h, 1)
 	wantText(t, h.MustRun("describe", "app").Stdout, "last exit", "code 3", "Stderr before the crash", "│ cannot go on", "!other")
 	h.Kill(h.App("app").Pid, syscall.SIGKILL)
-	awaitRestarts(h, "app", 2)
+	awaitRestarts(h, 2)
 	h.MustRun("stop", "app")
 
 	check := func(when string) {
@@ -123,10 +123,10 @@ func TestOnCrashGetsTheEventAndIsRateLimited(t *testing.T) {
 		"_CRASHES=1\n", "_TIME=20", "_TEXT=exited with code 3", "_STDERR=cannot $(touch ran)\n", "TEAM=ops\n")
 
 	for restarts := 2; restarts < 4; restarts++ {
-		awaitRestarts(h, "app", restarts)
+		awaitRestarts(h, restarts)
 		h.MustRun("send", "app", "again")
 	}
-	awaitRestarts(h, "app", 4)
+	awaitRestarts(h, 4)
 	if now := h.Read("told"); now != told {
 		t.Fatalf("it ran again within its minute:\n%s", now)
 	}

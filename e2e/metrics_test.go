@@ -28,7 +28,7 @@ func TestMetricsServerOutlastsDaemons(t *testing.T) {
 
 	h.MustRun("start", h.Write("app.sh", crasher))
 	h.MustRun("send", "app", "go on")
-	awaitRestarts(h, "app", 1)
+	awaitRestarts(h, 1)
 	h.Kill(h.DaemonPid(), syscall.SIGKILL)
 	h.Info()
 	const labels = `{app="app",app_namespace="default",id="0"`

@@ -132,7 +132,7 @@ func Write(w io.Writer, snapshot *pb.Snapshot) error {
 					line = append(line, ","+labels[0]+`="`+escape(labels[1])+`"`...)
 				}
 				line = strconv.AppendFloat(append(line, "} "...), value, 'f', -1, 64)
-				out.Write(append(line, '\n'))
+				_, _ = out.Write(append(line, '\n')) // Flush reports it
 			})
 		}
 	}
