@@ -105,6 +105,20 @@ func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {
 	}
 }
 
+// Node's own primary takes the handle from its server, and gives workers a stand-in.
+func TestReloadOfAnAppWithItsOwnCluster(t *testing.T) {
+	t.Parallel()
+	const primary = "if (require('cluster').isPrimary) return require('cluster').fork();\n"
+	h, port := nodeHost(t, primary+NodeServer("one"))
+	h.Write("wrapper", wrapperJS)
+	h.MustRun("start", "./wrapper", "--name", "app", "--instances", "2")
+	old := h.Pids()
+	h.Write("app.js", primary+NodeServer("two"))
+	h.MustRun("reload", "app")
+	h.AwaitGone(old...)
+	eachAnswersAlone(h, port, h.Pids())
+}
+
 func TestReloadHoldsBackAGoServer(t *testing.T) {
 	t.Parallel()
 	h, port := goHost(t)

@@ -50,15 +50,15 @@ class Hold {
 
   /** @param {any} server @param {any} handle */
   #putOff(server, handle) {
+    const listen = handle.listen.bind(handle);
     handle.listen = (/** @type {number} */ backlog) => {
-      delete handle.listen;
-      if (!this.active || !this.#isHeld(server)) return handle.listen(backlog);
+      if (!this.active || !this.#isHeld(server)) return listen(backlog);
       // It also keeps the process alive, as the handle would.
       const timer = setTimeout(() => this.end(), LONGEST_MS);
       server.once('close', () => clearTimeout(timer));
       this.#undo.push(() => {
         clearTimeout(timer);
-        handle.listen(BACKLOG); // Harmless if it has been closed since.
+        listen(BACKLOG); // Harmless if it has been closed since.
       });
       return 0;
     };
