@@ -13,10 +13,8 @@ import (
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
-const self = "/proc/self/exe"
-
 func TestVaultOutlivesTheDaemon(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	r.expect("takeover", "false")
 	for _, line := range []string{"put a/1 old first", "put a/1 new", "put a/2 x one", "put a/2 y two", "put a/3 z", "delete a/3", "put b/1 other"} {
 		r.ask(line)
@@ -31,7 +29,7 @@ func TestVaultOutlivesTheDaemon(t *testing.T) {
 }
 
 func TestLastPutSurvives(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	r.ask("flood")
 	r.expect("take count", "[count=1000]")
 }
@@ -53,7 +51,7 @@ func TestLastWordsFollowAReset(t *testing.T) {
 }
 
 func TestDescriptorsDoNotPileUp(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	count := func() int {
 		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.keeper.Process.Pid))
 		r.must(err)
@@ -70,7 +68,7 @@ func TestDescriptorsDoNotPileUp(t *testing.T) {
 }
 
 func TestExitIsOfferedUntilAcknowledged(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	r.ask("orphan 7")
 	r.expect("exit", "7")
 	r.killDaemon()
@@ -81,7 +79,7 @@ func TestExitIsOfferedUntilAcknowledged(t *testing.T) {
 }
 
 func TestSIGTERMEndsWithTheDaemonsCode(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	r.must(r.keeper.Process.Signal(syscall.SIGTERM))
 	if code := exitCode(r.keeper); code != 5 || !strings.Contains(r.read("out"), "STOPPING=1") {
 		t.Errorf("exit %d\n%s", code, r.read("out"))
@@ -96,7 +94,7 @@ func TestSIGTERMEndsWithTheDaemonsCode(t *testing.T) {
 func TestFirstFailureEndsTheKeeper(t *testing.T) {
 	r := newRig(t)
 	r.must(os.WriteFile(r.path("fail"), []byte("the store is damaged"), 0o600))
-	if code := exitCode(r.launch(self)); code != 1 || r.read("out") != "the store is damaged\n" {
+	if code := exitCode(r.launch()); code != 1 || r.read("out") != "the store is damaged\n" {
 		t.Errorf("exit %d\n%s", code, r.read("out"))
 	}
 	if err := Detach(t.Context(), r.home); err == nil || err.Error() != "the store is damaged" {
@@ -105,7 +103,7 @@ func TestFirstFailureEndsTheKeeper(t *testing.T) {
 }
 
 func TestLaterFailuresAreRetried(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	r.ask("put a kept")
 	r.must(os.WriteFile(r.path("fail"), []byte("no luck"), 0o600))
 	r.killDaemon()
@@ -123,7 +121,7 @@ func TestPause(t *testing.T) {
 }
 
 func TestDaemonKeepsTheHomeWithoutItsKeeper(t *testing.T) {
-	r := newRig(t).start(self)
+	r := newRig(t).start()
 	pid := r.number("pid")
 	defer func() { _ = syscall.Kill(pid, syscall.SIGKILL) }()
 	r.must(r.keeper.Process.Kill())
@@ -132,7 +130,7 @@ func TestDaemonKeepsTheHomeWithoutItsKeeper(t *testing.T) {
 	if got := r.ask("upgrade /bin/sh"); !strings.Contains(got, "the keeper has died") {
 		t.Errorf("upgrade: %s", got)
 	}
-	if code := exitCode(r.launch(self)); code != 1 || !strings.Contains(r.read("out"), ErrRunning.Error()) {
+	if code := exitCode(r.launch()); code != 1 || !strings.Contains(r.read("out"), ErrRunning.Error()) {
 		t.Errorf("second keeper: exit %d\n%s", code, r.read("out"))
 	}
 }
@@ -151,7 +149,7 @@ func TestUpgradeAndFallBack(t *testing.T) {
 	}
 	test, err := os.Executable()
 	r.must(err)
-	r.start(self).ask("put a kept")
+	r.start().ask("put a kept")
 
 	install(test)
 	r.ask("upgrade " + binary)
@@ -175,7 +173,7 @@ func TestUpgradeAndFallBack(t *testing.T) {
 }
 
 func TestSilentDaemonIsReplaced(t *testing.T) {
-	r := newRig(t).start(self, "TEST_WATCHDOG=600ms")
+	r := newRig(t).start("TEST_WATCHDOG=600ms")
 	testenv.Eventually(t, "the watchdog is fed", func() bool {
 		r.post("alive")
 		return strings.Contains(r.read("out"), "WATCHDOG=1\nSTATUS=all well")

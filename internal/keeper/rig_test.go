@@ -151,11 +151,11 @@ func newRig(t *testing.T) *rig {
 }
 
 // launch runs a keeper in the foreground, with its output in the file "out".
-func (r *rig) launch(binary string, env ...string) *exec.Cmd {
+func (r *rig) launch(env ...string) *exec.Cmd {
 	out, err := os.OpenFile(r.path("out"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	r.must(err)
 	defer out.Close()
-	cmd := &exec.Cmd{Path: binary, Args: []string{"pmgo"}, Stdout: out, Stderr: out}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"pmgo"}, Stdout: out, Stderr: out}
 	cmd.Env = append(env, home.Var+"="+string(r.home), "PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
 	r.must(cmd.Start())
 	r.Cleanup(func() {
@@ -165,8 +165,8 @@ func (r *rig) launch(binary string, env ...string) *exec.Cmd {
 	return cmd
 }
 
-func (r *rig) start(binary string, env ...string) *rig {
-	r.keeper = r.launch(binary, env...)
+func (r *rig) start(env ...string) *rig {
+	r.keeper = r.launch(env...)
 	r.awaitText("out", "READY=1")
 	return r
 }
