@@ -15,7 +15,7 @@ import (
 // timeCalls times gRPC calls on one open connection, each to its last message.
 func timeCalls(f fleet) {
 	f.launch(f.probes(f.size)...)
-	ctx, cancel := context.WithTimeout(context.Background(), 2*f.patience)
+	ctx, cancel := context.WithTimeout(context.Background(), f.limit)
 	defer cancel()
 	daemon, err := client.Dial(ctx, f.home())
 	f.check(err)

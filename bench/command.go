@@ -52,7 +52,7 @@ func (s *site) begin(cmd *exec.Cmd) *command {
 func (c *command) wait() time.Duration {
 	select {
 	case <-c.done:
-	case <-time.After(time.Until(c.began.Add(c.site.patience))):
+	case <-time.After(time.Until(c.began.Add(c.site.limit))):
 		c.site.Fatalf("cannot wait for %s: %w", c.cmd, errTooSlow)
 	}
 	if c.err != nil {

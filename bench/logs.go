@@ -42,7 +42,7 @@ func flood(s *site) {
 
 func (s *site) await(what string, holds func() bool) {
 	for began := time.Now(); !holds(); time.Sleep(time.Millisecond) {
-		if time.Since(began) > s.patience {
+		if time.Since(began) > s.limit {
 			s.Fatalf("cannot wait until %s: %w", what, errTooSlow)
 		}
 	}

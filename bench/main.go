@@ -37,7 +37,7 @@ type scale struct {
 	reloads int
 	// repeatFor is how long one command is timed over and over.
 	repeatFor time.Duration
-	// patience is how long one command may take.
+	// patience is how long a timed verb may take.
 	patience time.Duration
 }
 
@@ -76,7 +76,7 @@ func parse(args []string) (o options, err error) {
 	workNames := flags.String("work", mainTable, "`names` of works or groups, with commas between, or all:"+workHelp())
 	peerNames := flags.String("peers", "pmgo,pm2,supervisord,runit", "`names` of the supervisors to run")
 	sizes := flags.String("sizes", "", "`counts` of apps for the wide tables (default 1,100,1000)")
-	patience := flags.Duration("patience", 20*time.Second, "how long one command may take")
+	patience := flags.Duration("patience", 20*time.Second, "how long a timed verb may take")
 	quick := flags.Bool("quick", false, "use tiny sizes and one round, to see that the benchmark works")
 	flags.IntVar(&o.rounds, "rounds", 0, "how often to run each work (default: each has its own count)")
 	flags.StringVar(&o.pm2, "pm2", "", "`path` of an installed pm2 (default: install "+pm2Package+" from npm)")

@@ -34,6 +34,8 @@ type site struct {
 	starts   chan start
 	appPids  map[int]bool
 	cleanups []func()
+	// limit is how long anything may take.
+	limit time.Duration
 }
 
 // start is an app's word that it runs.
@@ -45,7 +47,11 @@ type start struct {
 // failure is the panic that ends a round, as Fatal ends a test.
 type failure struct{ error }
 
-var errTooSlow = errors.New("it took longer than -patience")
+// setupPatience multiplies the patience for all but the timed verbs, since a
+// round cannot go on without its start or its boot.
+const setupPatience = 4
+
+var errTooSlow = errors.New("it took too long; raise -patience")
 
 func (s *site) Helper()                  {}
 func (s *site) Context() context.Context { return context.Background() }
@@ -95,6 +101,7 @@ func (b *bench) inTurn(peers []*peer, job func(*site)) {
 }
 
 func (s *site) open() {
+	s.limit = setupPatience * s.patience
 	s.dir = filepath.Join(s.bench.dir, "at-"+s.peer.name)
 	s.check(os.Mkdir(s.dir, 0o700))
 	s.check(syscall.Mkfifo(s.fifo(), 0o600))
@@ -175,7 +182,7 @@ func (s *site) awaitStarts(n int, cause *command) (pids []int, last time.Time) {
 	if cause != nil {
 		ended = cause.done
 	}
-	for deadline := time.After(s.patience); len(pids) < n; {
+	for deadline := time.After(s.limit); len(pids) < n; {
 		select {
 		case start := <-s.starts:
 			pids, last = append(pids, start.pid), start.at

@@ -56,6 +56,8 @@ func (f fleet) do(v verb) time.Duration {
 // A verb that outlasts the patience is shown as such, and ends the cycle with
 // the apps in an unknown state.
 func (f fleet) cycle(t *table, verbs ...verb) error {
+	defer func(limit time.Duration) { f.limit = limit }(f.limit)
+	f.limit = f.patience
 	var under row
 	err := attempt(func() {
 		f.again(func() {
