@@ -20,6 +20,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+        # Flush reports these.
+        - (*bufio.Writer).WriteByte
+        - (*bufio.Writer).WriteString
     misspell:
       ignore-rules: [cancelled]
 formatters:

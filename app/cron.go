@@ -27,7 +27,7 @@ func (c Cron) parse() (cron.Schedule, error) {
 	// The 29th of February falls on a given weekday once in 28 years, or in
 	// 40 across a century.
 	const searchYears = 40
-	return cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended).
+	return cron.MustNewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.Extended).
 		WithMaxSearchYears(searchYears).
 		Parse(strings.Join(strings.Fields(string(c)), " "))
 }

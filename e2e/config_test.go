@@ -145,7 +145,7 @@ func TestBadFileStartsNothing(t *testing.T) {
 	const good = "apps:\n- script: idle.sh\n  wacth: true\n"
 	h.Write("value.yml", good+"- name: b\n  script: idle.sh\n  kill_timeout: soon\n")
 	h.Write("script.yml", good+"- script: gone.sh\n")
-	for _, verb := range []string{"validate", "start"} {
+	for _, verb := range []string{"validate", "runtime", "start"} {
 		h.MustFail(`value.yml:6: cannot use kill_timeout of app "b"`, verb, "value.yml")
 		h.MustFail("gone.sh", verb, "script.yml")
 	}
