@@ -54,7 +54,7 @@ func (s screen) await(patterns ...string) (text string) {
 func TestMonitShowsABlockedWorker(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
-	for name, where := range map[string]string{"node": `app\.js:3`, "go": `go-server/main\.go:\d+`} {
+	for name, file := range map[string]string{"node": "app.js:3:", "go": "go-server/main.go:"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			h := NewHost(t)
@@ -81,8 +81,9 @@ func TestMonitShowsABlockedWorker(t *testing.T) {
 			wantText(t, h.MustRun("list").Stdout, "blocked")
 			h.Check(<-answered)
 			s.await(`2 online`, `[├└] \d .*online.*max (2\.9|[3-9]\.\d)s`)
-			s.press("l")
-			s.await(`Logs of app`, where)
+			// A trace can be longer than the screen.
+			s.press("l", "/", file, "Enter")
+			s.await(`Logs of app`, `\d│ .*`+regexp.QuoteMeta(file)+`\d+`)
 		})
 	}
 }
