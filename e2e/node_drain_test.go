@@ -112,7 +112,7 @@ func TestNodeThatIgnoresTheSignalIsKilled(t *testing.T) {
 	h.Start("events", "app").Await("killed at kill_timeout")
 }
 
-func TestNodeScaleLosesNothing(t *testing.T) {
+func TestNodeScaleAndRestartLoseNothing(t *testing.T) {
 	t.Parallel()
 	h, port := nodeHost(t, NodeServer("one"))
 	h.MustRun("start", "app.js", "-i", "2")
@@ -123,9 +123,10 @@ func TestNodeScaleLosesNothing(t *testing.T) {
 	pids := h.Pids()
 	h.MustRun("scale", "app", "1")
 	h.AwaitGone(pids[1:]...)
+	h.MustRun("restart", "app")
 	for _, load := range []*Traffic{kept, fresh, late} {
 		load.Await(10)
-		load.MustLoseNothing()
+		t.Log(load.MustLoseNothing().OK, "requests")
 	}
 }
 

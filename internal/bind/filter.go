@@ -21,7 +21,7 @@ func Filtered(fork func(listener int) error) error {
 	return onSpareThread(func() error {
 		listener, err := install()
 		if err != nil {
-			return fmt.Errorf("cannot share the port: %w (%s); declare it under listen:, or run one instance", ErrUnsupported, explain(err))
+			return fmt.Errorf("cannot share ports that the app binds by itself: %w (%s); declare them under listen:, or run one instance", ErrUnsupported, explain(err))
 		}
 		return fork(listener)
 	})
