@@ -2076,7 +2076,8 @@ type Event struct {
 	Pid int32 `protobuf:"varint,4,opt,name=pid,proto3" json:"pid,omitempty"`
 	// start, online, stop, exit, errored or notice.
 	Kind string `protobuf:"bytes,5,opt,name=kind,proto3" json:"kind,omitempty"`
-	// user, exit, signal, memory, health, blocked, watch, cron, boot or rollback.
+	// user, exit, signal, memory, health, blocked, watch, cron, boot, rollback or
+	// shutdown.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// A sentence for people.
 	Text string `protobuf:"bytes,7,opt,name=text,proto3" json:"text,omitempty"`

@@ -89,12 +89,15 @@ func (a *application) save() {
 	}
 }
 
-// sync waits, with the mutex released, until what was saved is on disk.
-func (a *application) sync() (err error) {
+// sync starts to write what was saved. Wait, which releases the mutex, returns
+// once that is on disk.
+func (a *application) sync() (wait func() error) {
 	done := make(chan error, 1)
 	a.store.Sync(true, func(err error) { done <- err })
-	a.unlocked(func() { err = <-done })
-	return err
+	return func() (err error) {
+		a.unlocked(func() { err = <-done })
+		return err
+	}
 }
 
 // await waits, with the mutex released, until holds is true or ctx ends.

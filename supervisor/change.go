@@ -213,7 +213,7 @@ func (c *change) commit(edit func()) error {
 	edit()
 	a.save()
 	if c.caller != nil {
-		if err := a.sync(); err != nil {
+		if err := a.sync()(); err != nil {
 			a.stored, a.release, a.slots = stored, release, slots
 			for i, sl := range slots {
 				sl.Rest, sl.Due = before.Slots[i].Rest, before.Slots[i].Due

@@ -148,6 +148,12 @@ func (h *fakeHost) Save(id uint32, record *Record) {
 	h.Sync(false, func(error) {})
 }
 
+// HasRoom is wrong half the time, so that both ways to a full disk are taken.
+func (h *fakeHost) HasRoom() (room bool) {
+	h.locked(func() { room = !h.diskFull || len(h.processes)%2 == 1 })
+	return room
+}
+
 func (h *fakeHost) Note(e Event) { h.locked(func() { h.events = append(h.events, e) }) }
 
 func (h *fakeHost) Sync(_ bool, done func(error)) {

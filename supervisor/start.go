@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -33,10 +34,39 @@ func (c *change) restart() error {
 		return err
 	}
 	next, err := c.next()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case c.creates:
+		return c.create(next)
 	}
 	return c.restartAs(next)
+}
+
+// create lets a new app boot while its record is being written, as there is no
+// old worker to lose. Where the write is likely to fail, the app waits for it.
+func (c *change) create(next *Release) error {
+	a := c.app
+	a.stored, a.release = true, next
+	a.resize(next.Program.Instances, a.commonRest())
+	slots := c.slots(c.wakes)
+	for _, sl := range slots {
+		sl.Rest = ""
+	}
+	a.apps.publish(a)
+	a.save()
+	written := sync.OnceValue(a.sync())
+	var tries []try
+	if a.store.HasRoom() || written() == nil && c.ctx.Err() == nil {
+		tries = c.launch(slots, nil)
+	}
+	if err := written(); err != nil {
+		c.discard()
+		return err
+	}
+	a.arm()
+	c.giveWay()
+	return c.conclude(tries, cmp.Or(context.Cause(c.ctx), c.verify(tries, c.options().Wait)))
 }
 
 func (c *change) restartAs(next *Release) error {
@@ -44,7 +74,7 @@ func (c *change) restartAs(next *Release) error {
 	old, before := a.release, slices.Clone(a.slots)
 	ran := map[*slot]bool{}
 	err := c.commit(func() {
-		a.stored, a.release = true, next
+		a.release = next
 		a.resize(next.Program.Instances, a.commonRest())
 		for _, sl := range c.slots(c.wakes) {
 			ran[sl] = a.live[sl.instance] || sl.instance.state == waiting
@@ -191,9 +221,11 @@ func (c *change) conclude(tries []try, err error) error {
 	case !failed:
 		return err
 	case c.creates && f.unstarted != nil:
-		return cmp.Or(c.discard(), err)
+		c.discard()
+		return err
 	case c.creates && c.attended && f.portInUse():
-		return cmp.Or(c.discard(), fmt.Errorf("%w, as its port is in use; free the port or choose another, and start it again", err))
+		c.discard()
+		return fmt.Errorf("%w, as its port is in use; free the port or choose another, and start it again", err)
 	case f.exit == nil:
 		return fmt.Errorf("%w; it runs on, so see `pmgo logs %s`", err, c.name())
 	case slices.ContainsFunc(c.app.slots, func(sl *slot) bool { return sl.ID == f.id && sl.Rest == "" }):

@@ -43,13 +43,15 @@ func (c *change) delete() error {
 }
 
 // discard takes back a new app that cannot work as it was given.
-func (c *change) discard() error {
+func (c *change) discard() {
 	a, before := c.app, c.app.slots
-	c.creates, c.yields = false, false
-	if err := c.commit(func() { a.stored, a.slots = false, nil }); err != nil {
-		return err
-	}
-	return c.halt(before, c.covers, order{reason: ByRollback})
+	c.creates, c.yields, a.stored, a.slots = false, false, false, nil
+	a.apps.publish(a)
+	a.save()
+	written := a.sync()
+	_ = c.halt(before, c.covers, order{reason: ByRollback})
+	// The store tries again if this fails.
+	_ = written()
 }
 
 func (c *change) shutDown() error {

@@ -63,6 +63,8 @@ type Store interface {
 	// Sync calls done, from another goroutine, once all that came before is on
 	// disk or has failed. Unless urgent, it may wait for more to write.
 	Sync(urgent bool, done func(error))
+	// HasRoom says that nothing known stands in the way of a write.
+	HasRoom() bool
 }
 
 // Supervisor keeps apps running. Its methods may be called from any goroutine.

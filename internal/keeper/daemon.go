@@ -105,6 +105,15 @@ func forkExec(path string, args, env []string, files []uintptr) (int, error) {
 	return syscall.ForkExec(path, args, &syscall.ProcAttr{Dir: "/", Env: env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}})
 }
 
+// growDescriptorTable makes room for a thousand workers at once. Each doubling
+// would otherwise stall a start for some 10 ms, while the kernel waits until no
+// thread can be reading the old table.
+func growDescriptorTable() {
+	if fd, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, 4095); err == nil {
+		unix.Close(fd)
+	}
+}
+
 func environWithout(names ...string) []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

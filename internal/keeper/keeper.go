@@ -93,6 +93,7 @@ func Run(ctx context.Context, o Options) (code int, err error) {
 	if err := k.start(); err != nil {
 		return 1, fmt.Errorf("cannot start the daemon: %w", err)
 	}
+	go growDescriptorTable()
 	for {
 		k.step()
 		if k.daemon != nil && k.daemon.over() {

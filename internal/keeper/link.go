@@ -49,6 +49,7 @@ func Attach(dir home.Dir) (*Link, error) {
 	_ = syscall.Close(binaryFD)
 	// The kernel has named this process after the descriptor it was run from.
 	_ = os.WriteFile("/proc/self/comm", []byte("pmgo"), 0)
+	go growDescriptorTable()
 	c, err := newConn(linkFD)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the keeper: %w; unset %s", err, linkVar)

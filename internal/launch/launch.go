@@ -4,6 +4,7 @@ package launch
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -68,7 +69,10 @@ func Resolve(spec *app.Spec) (*Program, error) {
 		r.Kind = Wrapper
 	}
 	r.Version = r.version()
-	r.Instances = spec.Instances.Resolve(Cores())
+	// Counting the cores costs as much as all the rest, so a fixed count goes without.
+	if r.Instances = spec.Instances.Resolve(0); r.Instances != spec.Instances.Resolve(math.MaxInt32) {
+		r.Instances = spec.Instances.Resolve(Cores())
+	}
 	r.Cluster = r.clusters()
 	return r.Program, nil
 }

@@ -4,16 +4,23 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
+// Under a crowd of callers, walks begin this many times their length apart.
+const censusSpacing, maxCensusPause = 8, 50 * time.Millisecond
+
 // census lets callers that ask at the same time share one walk of /proc, so
 // that stopping a thousand trees does not take a thousand walks.
 type census struct {
+	callers atomic.Int32
+
 	mu      sync.Mutex
 	began   time.Time
+	took    time.Duration
 	members map[uint64][]int
 }
 
@@ -22,10 +29,16 @@ type census struct {
 func (r *Reaper) Census() map[uint64][]int {
 	asked := time.Now()
 	c := &r.census
+	c.callers.Add(1)
+	defer c.callers.Add(-1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.began.After(asked) {
 		return c.members
+	}
+	// Callers that keep coming would else have it take a whole core.
+	if c.callers.Load() > 1 {
+		time.Sleep(min(time.Until(c.began.Add(censusSpacing*c.took)), maxCensusPause))
 	}
 	c.began = time.Now()
 	members := make(map[uint64][]int, len(c.members))
@@ -34,7 +47,7 @@ func (r *Reaper) Census() map[uint64][]int {
 			members[t.Tag] = append(members[t.Tag], pid)
 		}
 	}
-	c.members = members
+	c.members, c.took = members, time.Since(c.began)
 	return members
 }
 

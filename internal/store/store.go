@@ -8,11 +8,13 @@ package store
 import (
 	"encoding/json"
 	"errors"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	pb "github.com/pmgo/pmgo/proto"
 )
@@ -86,6 +88,13 @@ func (s *Store) Err() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.err
+}
+
+// HasRoom reports whether the last write succeeded, and the disk is not nearly full.
+func (s *Store) HasRoom() bool {
+	const plenty = 64 << 20
+	var disk unix.Statfs_t
+	return s.Err() == nil && unix.Statfs(filepath.Dir(s.path), &disk) == nil && disk.Bavail*uint64(disk.Bsize) >= plenty
 }
 
 // flushIn sees that a flush begins within d. The caller holds s.mu.
