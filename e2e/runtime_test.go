@@ -173,6 +173,18 @@ func TestRuntimeDrainsAndIsNotReadyMeanwhile(t *testing.T) {
 	}
 }
 
+func TestRuntimeOutlastsCommandsThatReplaceItsApp(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	container := h.Start("runtime", "echo ran; exec sleep 600", "--name", "app")
+	container.Await("ran\n")
+	for _, verb := range []string{"restart", "stop", "start", "delete"} {
+		h.MustRun(verb, "app")
+	}
+	h.Run("start", "exit 5", "--no-autorestart", "--no-wait")
+	container.MustExit(5)
+}
+
 func TestRuntimeStaysWhenAsked(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)

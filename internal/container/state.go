@@ -20,15 +20,29 @@ import (
 
 const firstLook, lastLook = 5 * time.Millisecond, 30 * time.Second
 
+// commandGrace lets a command that has stopped the last app finish, and a
+// script follow it with a start.
+const commandGrace = 2 * time.Second
+
 // AwaitEnd returns the exit code once every app has ended, or zero when ctx does.
 func AwaitEnd(ctx context.Context, daemon *client.Client) int {
 	changed := daemon.Changes(ctx)
+	var idleSince time.Time
 	// An event may come a moment before the state that it leads to, and a reset
 	// or a delete may have none: look again, less and less often.
 	for pause := firstLook; ; pause = min(4*pause, lastLook) {
 		if snapshot, err := daemon.List(ctx, &pb.ListRequest{Details: true}); err == nil {
-			if code, ended := finished(snapshot); ended {
+			switch code, ended := finished(snapshot); {
+			case !ended:
+				idleSince = time.Time{}
+			case !byCommand(snapshot):
 				return code
+			case idleSince.IsZero():
+				idleSince, pause = time.Now(), commandGrace
+			case time.Since(idleSince) >= commandGrace:
+				return code
+			default:
+				pause = commandGrace - time.Since(idleSince)
 			}
 		}
 		select {
@@ -63,6 +77,13 @@ func finished(snapshot *pb.Snapshot) (code int, ended bool) {
 	}
 	// Apps with autostart off wait for someone to start them.
 	return code, ran
+}
+
+// byCommand reports whether the last app to end was stopped or deleted.
+func byCommand(snapshot *pb.Snapshot) bool {
+	return len(snapshot.Instances) == 0 || slices.MaxFunc(snapshot.Instances, func(a, b *pb.Instance) int {
+		return cmp.Compare(a.LastExit.GetTime(), b.LastExit.GetTime())
+	}).LastExit.GetReason() == "user"
 }
 
 func exitCode(in *pb.Instance) int {
