@@ -177,7 +177,7 @@ func TestAttach(t *testing.T) {
 	h.AwaitStatus("a", 1, "online")
 }
 
-func TestH20TimestampsKeepAnUnfinishedLine(t *testing.T) {
+func TestTimestampsKeepAnUnfinishedLine(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startObedient(h, "a", "--time", "--no-autorestart")
@@ -188,7 +188,7 @@ func TestH20TimestampsKeepAnUnfinishedLine(t *testing.T) {
 	wantMatch(t, h.Log("a-out.log"), `^\S{19}: one\n\S{19}: two\n\S{19}: last$`)
 }
 
-func TestH21NodeLosesNoLineAtExit(t *testing.T) {
+func TestNodeLosesNoLineAtExit(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
 	for _, mode := range []string{"fork", "cluster"} {
@@ -203,7 +203,7 @@ func TestH21NodeLosesNoLineAtExit(t *testing.T) {
 	}
 }
 
-func TestH22BytesAndPathsStayAsTheyAre(t *testing.T) {
+func TestBytesAndPathsStayAsTheyAre(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startObedient(h, "a", "-i", "1", "--output", "NULLABLE/o.txt", "--error", "e-2024.log")
@@ -216,7 +216,7 @@ func TestH22BytesAndPathsStayAsTheyAre(t *testing.T) {
 	}
 }
 
-func TestH23LongLinesCountAsOne(t *testing.T) {
+func TestLongLinesCountAsOne(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startObedient(h, "a")

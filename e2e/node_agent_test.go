@@ -69,7 +69,7 @@ else {
     process.exit(0);
   }));
 }`)
-	// H29: nothing of pmgo's own command line reaches the app. H21: no line is lost at exit.
+	// Nothing of pmgo's own command line reaches the app, and no line is lost at exit.
 	out := h.MustRun("runtime", "app.js", "-i", "1", "--no-autorestart", "--node-args=--no-warnings", "--", "own").Stdout
 	for _, want := range []string{`main true [["own"],["--no-warnings"],[]]`, "thread false", "child false false", "line 49999"} {
 		if !strings.Contains(out, want+"\n") {
@@ -81,7 +81,7 @@ else {
 	}
 }
 
-// H30: an unhandled rejection ends the app, as under plain Node.
+// An unhandled rejection ends the app, as under plain Node.
 func TestNodeCrashesAsUsualWithSourceMaps(t *testing.T) {
 	t.Parallel()
 	h, _ := nodeHost(t, "setInterval(() => {}, 1000); Promise.reject(new Error('nobody caught this'));\n//# sourceMappingURL=app.js.map\n")

@@ -94,7 +94,7 @@ func TestResurrectPrefersTheSavedList(t *testing.T) {
 	wantListed(h, "last:online")
 }
 
-func TestH4ShutdownKeepsTheSavedList(t *testing.T) {
+func TestShutdownKeepsTheSavedList(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startIdle(h, "saved")
@@ -107,7 +107,7 @@ func TestH4ShutdownKeepsTheSavedList(t *testing.T) {
 	wantListed(h, "running:online saved:online")
 }
 
-func TestH5DamagedStoreIsKept(t *testing.T) {
+func TestDamagedStoreIsKept(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startIdle(h, "saved")
@@ -125,7 +125,7 @@ func TestH5DamagedStoreIsKept(t *testing.T) {
 	}
 }
 
-func TestH15SecretsStayPrivate(t *testing.T) {
+func TestSecretsStayPrivate(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	h.Write("app.yml", `{name: app, script: sleep 600, env: {OWN_TOKEN: declared-secret, COLOUR: blue}}`)

@@ -149,7 +149,7 @@ func TestSendAndSendSignal(t *testing.T) {
 	h.MustFail("SIGNOPE", "sendSignal", "SIGNOPE", "echo")
 }
 
-func TestH6SignalToAStoppedApp(t *testing.T) {
+func TestSignalToAStoppedApp(t *testing.T) {
 	t.Parallel()
 	h := idlers(t)
 	h.MustRun("stop", "admin")

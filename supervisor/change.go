@@ -227,6 +227,14 @@ func (c *change) commit(edit func()) error {
 	return nil
 }
 
+// checkStore refuses a change before it does what a failed commit would not undo.
+func (c *change) checkStore() error {
+	if c.app.store.HasRoom() {
+		return nil
+	}
+	return c.commit(func() {})
+}
+
 // halt stops the instances of the slots that pass a test, hidden ones too, and
 // waits until they are gone. Dropped slots are among those given.
 func (c *change) halt(slots []*slot, test func(*slot) bool, o order) error {

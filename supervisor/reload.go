@@ -33,7 +33,9 @@ func (c *change) reloadAs(next *Release) error {
 		return c.restartAs(next)
 	}
 	slots[0], slots[first] = slots[first], slots[0]
-
+	if err := c.checkStore(); err != nil {
+		return err
+	}
 	defer c.dropDues()
 	stay := c.options().Wait
 	if len(slots) > 1 || a.shared(slots[0].instance) {

@@ -64,8 +64,7 @@ func (c *change) shutDown() error {
 
 func (c *change) reset() error {
 	slots := c.slots(c.covers)
-	// The counters are zeroed only once the store is known to take a write.
-	if err := c.commit(func() {}); err != nil {
+	if err := c.checkStore(); err != nil {
 		return err
 	}
 	return c.commit(func() {

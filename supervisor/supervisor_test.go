@@ -159,6 +159,16 @@ func TestFullDiskRefusesChangesButNotRestarts(t *testing.T) {
 	})
 }
 
+func TestFullDiskRefusesAReloadBeforeItStopsAnything(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 2)})
+		r.host.locked(func() { r.host.diskFull = true })
+		if err := r.do(Request{Verb: Reload, Targets: []string{"a"}}); !errors.Is(err, syscall.ENOSPC) || len(r.host.processes) != 2 {
+			t.Errorf("the reload gives %v, after %d starts", err, len(r.host.processes)-2)
+		}
+	})
+}
+
 func TestAStartThatNobodyWaitsForHoldsNothingUp(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.must(Request{Verb: Start, Apps: settings("a", hangs, app.Fork, 1), NoWait: true})
