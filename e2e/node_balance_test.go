@@ -124,7 +124,9 @@ func TestNodePassedConnectionsSurviveTheDaemon(t *testing.T) {
 		h.AwaitGone(daemon)
 	}
 	h.Info()
-	t.Log(load.MustLoseNothing().Bodies)
+	if answers := load.MustLoseNothing().Bodies; len(answers) != 1 {
+		t.Errorf("one client reached several workers: %v", answers)
+	}
 	if now := h.Pids(); !slices.Equal(now, pids) {
 		t.Errorf("workers %v became %v", pids, now)
 	}

@@ -121,10 +121,9 @@ func (c *Channel) fromAgent(line []byte, fd int) {
 // copy, and serves or closes that according to the verdict.
 func (c *Channel) place(offer agentMessage, fd int) {
 	h := c.hub
+	<-h.recovered // until then the best home may not be known
 	repeat := offer.ID == c.record.Offer
-	if repeat {
-		<-h.recovered
-	} else {
+	if !repeat {
 		h.sound(c, offer.Key)
 	}
 
