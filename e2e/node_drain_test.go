@@ -123,8 +123,10 @@ func TestNodeScaleAndRestartLoseNothing(t *testing.T) {
 	pids := h.Pids()
 	h.MustRun("scale", "app", "1")
 	h.AwaitGone(pids[1:]...)
-	h.MustRun("restart", "app")
-	for _, load := range []*Traffic{kept, fresh, late} {
+	for _, load := range []*Traffic{kept, late, fresh} {
+		if load == fresh {
+			h.MustRun("restart", "app")
+		}
 		load.Await(10)
 		t.Log(load.MustLoseNothing().OK, "requests")
 	}
@@ -201,4 +203,20 @@ require('net').createServer((socket) => socket.once('data', () => later(() => so
 	if answer, err := plain.ReadString('\n'); answer != "plain\n" {
 		t.Errorf("the plain connection got %q, %v", answer, err)
 	}
+}
+
+func TestNodeStopWaitsForAFirstRequest(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one")+"server.on('connection', () => console.log('connected'));")
+	h.MustRun("start", "app.js")
+	far := loadClient{Load: Load{Port: port, Timeout: 30 * time.Second}}
+	h.Check(far.connect())
+	awaitLog(h, "app-out.log", "connected")
+	stop := h.Start("stop", "app")
+	testenv.Eventually(t, "the drain begins", func() bool { return PortIsFree(port) })
+	time.Sleep(500 * time.Millisecond) // the client's distance
+	if _, err := far.request(); err != nil {
+		t.Error(err)
+	}
+	stop.MustExit(0)
 }

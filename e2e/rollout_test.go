@@ -11,13 +11,13 @@ import (
 )
 
 // rolloutHost runs release "one" of app.js as two workers.
-func rolloutHost(t *testing.T, flags ...string) (h *Host, port int) {
+func rolloutHost(t *testing.T) (h *Host, port int) {
 	t.Helper()
 	testenv.Need(t, "node")
 	h = NewHost(t)
 	port = h.UsePort()
 	h.Write("app.js", NodeServer("one"))
-	h.MustRun(append([]string{"start", "app.js", "-i", "2"}, flags...)...)
+	h.MustRun("start", "app.js", "-i", "2")
 	return h, port
 }
 

@@ -57,11 +57,11 @@ func sharers(r *rig, counts ...int) (workers []*worker, key string) {
 func TestRepeatedOfferGoesTheSameWay(t *testing.T) {
 	r := newRig(t)
 	w, key := sharers(r, 30, 5, 10)
-	if verdict := w[0].offer(key, 1, 30); !verdict.Passed || verdict.Mean != 15 {
+	if verdict := w[0].offer(key, 30); !verdict.Passed || verdict.Mean != 15 {
 		t.Fatalf("got %+v", verdict)
 	}
 	first := w[1].hear("take")
-	if kept := w[2].offer(key, 1, 0); kept.Passed {
+	if kept := w[2].offer(key, 0); kept.Passed {
 		t.Fatalf("the least loaded worker got %+v", kept)
 	}
 	w[0].pong(30)
@@ -70,10 +70,10 @@ func TestRepeatedOfferGoesTheSameWay(t *testing.T) {
 	r.takeOver()
 	w[1].pong(50)
 	w[2].pong(0)
-	if !w[0].offer(key, 1, 30).Passed || w[1].hear("take") != first {
+	if !w[0].offer(key, 30).Passed || w[1].hear("take") != first {
 		t.Error("a passed connection went elsewhere the second time")
 	}
-	if w[2].offer(key, 1, 99).Passed {
+	if w[2].offer(key, 99).Passed {
 		t.Error("a kept connection was passed the second time")
 	}
 }
@@ -83,7 +83,7 @@ func TestNoConnectionGoesToASilentOrRetiredWorker(t *testing.T) {
 	w, key := sharers(r, 30, 0)
 	w[1].channel.Retire()
 	r.add().listen(1)
-	if verdict := w[0].offer(key, 1, 30); verdict.Passed {
+	if verdict := w[0].offer(key, 30); verdict.Passed {
 		t.Errorf("got %+v", verdict)
 	}
 }

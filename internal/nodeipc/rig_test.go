@@ -135,10 +135,10 @@ func (w *worker) pong(count int) {
 	w.channel.peer.heard = time.Now().Add(time.Hour)
 }
 
-// offer passes a new connection to the daemon, and returns the verdict.
-func (w *worker) offer(key string, id, count int) heard {
+// offer passes a connection to the daemon, always under the same id, and returns the verdict.
+func (w *worker) offer(key string, count int) heard {
 	_, far := w.rig.connection()
-	line := fmt.Sprintf(`{"cmd":"NODE_HANDLE","type":"net.Native","msg":{"cmd":"NODE_PMGO","act":"offer","key":%q,"id":%d,"count":%d}}`+"\n", key, id, count)
+	line := fmt.Sprintf(`{"cmd":"NODE_HANDLE","type":"net.Native","msg":{"cmd":"NODE_PMGO","act":"offer","key":%q,"id":1,"count":%d}}`+"\n", key, count)
 	raw, err := w.end.SyscallConn()
 	check(w.rig.t, err)
 	check(w.rig.t, raw.Control(func(socket uintptr) { check(w.rig.t, send(socket, outgoing{[]byte(line), far})) }))

@@ -81,7 +81,7 @@ func (s *stream) peek() (piece []byte, fd int, err error) {
 	fd = noFD
 	waitErr := s.raw.Read(func(socket uintptr) bool {
 		var first [1]byte
-		if _, _, err = unix.Recvfrom(int(socket), first[:], unix.MSG_PEEK); err == unix.EAGAIN {
+		if _, _, err = unix.Recvfrom(int(socket), first[:], unix.MSG_PEEK); errors.Is(err, unix.EAGAIN) {
 			return false
 		}
 		piece, fd, err = peekLine(int(socket))
@@ -123,10 +123,10 @@ func (s *stream) write(line []byte, fd int, mayWait bool) error {
 	defer s.mu.Unlock()
 	if len(s.backlog) == 0 {
 		var err error
-		if s.raw.Control(func(socket uintptr) { err = send(socket, outgoing{line, fd}) }) != nil || err == unix.EPIPE {
+		if s.raw.Control(func(socket uintptr) { err = send(socket, outgoing{line, fd}) }) != nil || errors.Is(err, unix.EPIPE) {
 			return errClosed
 		}
-		if err != unix.EAGAIN {
+		if !errors.Is(err, unix.EAGAIN) {
 			return err
 		}
 	}
@@ -148,7 +148,7 @@ func (s *stream) write(line []byte, fd int, mayWait bool) error {
 // flush works through the backlog. What cannot be sent has no reader left.
 func (s *stream) flush(next outgoing) {
 	for {
-		_ = s.raw.Write(func(socket uintptr) bool { return send(socket, next) != unix.EAGAIN })
+		_ = s.raw.Write(func(socket uintptr) bool { return !errors.Is(send(socket, next), unix.EAGAIN) })
 		closeFD(next.fd)
 		s.mu.Lock()
 		if s.backlog = s.backlog[1:]; len(s.backlog) == 0 {

@@ -14,6 +14,8 @@ const { clearInterval, setImmediate, setInterval, setTimeout } = require('node:t
  */
 
 const POLL_MS = 5;
+/** A client that loses its first request does not try again, and that may be a few round trips away. */
+const FIRST_REQUEST_MS = 2000;
 const FOREVER_MS = 2 ** 31 - 1;
 
 /** Handles, responses and sessions that have been dealt with. */
@@ -134,7 +136,9 @@ function quietFor(idleMs) {
   return (/** @type {Socket} */ socket, /** @type {boolean} */ busy) => {
     const bytes = socket.bytesRead + socket.bytesWritten;
     const last = seen.get(socket);
-    if (!busy && last?.bytes === bytes) return now() - last.since >= idleMs;
+    if (!busy && last?.bytes === bytes) {
+      return now() - last.since >= Math.max(idleMs, socket.bytesWritten === 0 ? FIRST_REQUEST_MS : 0);
+    }
     seen.set(socket, { bytes, since: now() });
     return false;
   };
