@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -63,9 +64,17 @@ func TestImportARealPM2Save(t *testing.T) {
 		}
 	}
 	before := files()
-	if plan := h.MustRun("import").Stdout; !strings.Contains(plan, "sleep 1000 && true") {
-		t.Errorf("it does not show what it runs:\n%s", plan)
+	h.MustRun("import", "--only", "web")
+	first := h.Pids("web")
+	wantText(t, h.MustRun("import").Output(), "sleep 1000 && true", "web is left alone")
+	if !slices.Equal(first, h.Pids("web")) {
+		t.Error("the second import restarted web")
 	}
+	check()
+
+	// The next deploy comes from a shell without FROM_SHELL.
+	h.Write("job.log", "")
+	h.MustRun("restart", "apps.config.js", "--only", "job")
 	check()
 
 	h.MustRun("delete", "all")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +28,8 @@ func newImport(c *cli) *cobra.Command {
 		Long: `Take over the apps that PM2 has saved.
 
 It reads dump.pm2 from PM2_HOME or ~/.pm2, shows what it will run, and starts
-it. Stopped apps stay stopped. It changes none of PM2's files.`,
+it. Stopped apps stay stopped, and apps that pmgo already lists are left alone.
+It changes none of PM2's files.`,
 		Example: "  pm2 save && pmgo import --dry-run\n  pm2 kill && pmgo import\n  pmgo import --print > ecosystem.yaml",
 		Args:    takes(0, 1),
 	}
@@ -55,9 +57,45 @@ it. Stopped apps stay stopped. It changes none of PM2's files.`,
 		if pid := pm2dump.Daemon(path); pid != 0 && !*force {
 			return fmt.Errorf("cannot import while PM2 is running (pid %d): the apps would run twice; run `pm2 kill` first, or use --force", pid)
 		}
-		return ch.startSpecs(ctx, specs...)
+		return ch.importSpecs(ctx, specs)
 	})
 	return cmd
+}
+
+// importSpecs skips what an earlier import has brought in.
+func (ch *change) importSpecs(ctx context.Context, specs []*app.Spec) error {
+	if err := ch.reach(ctx); err != nil {
+		return err
+	}
+	ch.specs = specs
+	present, _, err := ch.listed(ctx)
+	if err != nil {
+		return err
+	}
+	for _, name := range present {
+		ch.warn("%s is left alone, as pmgo already lists it; delete it first to import it again", name)
+	}
+	specs = slices.DeleteFunc(specs, func(spec *app.Spec) bool { return slices.Contains(present, spec.Name) })
+	if len(specs) == 0 {
+		return nil
+	}
+	for _, spec := range specs {
+		asInherited(spec)
+	}
+	return ch.startSpecs(ctx, specs...)
+}
+
+// asInherited moves variables to the shell's layer, wherever they mean the same.
+// A dump does not say which came from a file, and applying one replaces env: a
+// secret that was exported long ago would be lost at the next deploy.
+func asInherited(spec *app.Spec) {
+	own := launch.OwnVariables(spec)
+	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
+		if !slices.Contains(own, name) && !spec.FilterEnv.Drops(name) && !strings.HasPrefix(name, "PM2_SERVE_") {
+			spec.ShellEnv = append(spec.ShellEnv, name+"="+spec.Env[name])
+			delete(spec.Env, name)
+		}
+	}
 }
 
 // dumpPath takes a dump, PM2's home, or nothing.

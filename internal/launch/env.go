@@ -65,6 +65,11 @@ func (p *Program) layers(spec *app.Spec, about environment) environment {
 	return env
 }
 
+// OwnVariables names those that pmgo sets over the shell's, and env may replace.
+func OwnVariables(spec *app.Spec) []string {
+	return slices.Collect(maps.Keys(new(Program).describe(spec, Instance{})))
+}
+
 // describe gives the variables that PM2 gives.
 func (p *Program) describe(spec *app.Spec, in Instance) environment {
 	mode := "fork_mode"
