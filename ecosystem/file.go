@@ -53,6 +53,8 @@ type written struct {
 	plainName string
 	// lines has the line of each key, and of the app under "".
 	lines map[string]int
+	// unchosen has its env_NAME sections, when there is no --env.
+	unchosen []field
 }
 
 func (l *Loader) specs(s *source) ([]*app.Spec, error) {
@@ -109,6 +111,8 @@ func (r *fileReader) decode(n *node) (written, error) {
 		if name, layer := strings.CutPrefix(f.name, "env_"); layer && !known && (!f.value.scalar() || f.value.off()) {
 			if r.environments[name] = true; name == r.Flags.Env {
 				layers, w.lines[f.name] = append(layers, f), f.line
+			} else if r.Flags.Env == "" {
+				w.unchosen = append(w.unchosen, f)
 			}
 		} else if !known {
 			unknown = append(unknown, f)
@@ -206,7 +210,11 @@ func (r *fileReader) complete(apps []written) ([]*app.Spec, error) {
 	}
 	var specs []*app.Spec
 	var failures []error
+	if r.unchosen == nil {
+		r.unchosen = map[*app.Spec][]field{}
+	}
 	for _, w := range apps {
+		r.unchosen[&w.Spec] = w.unchosen
 		if err := r.Flags.apply(w.entry); err != nil {
 			return nil, err
 		}

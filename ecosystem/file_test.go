@@ -273,3 +273,18 @@ func TestDecodeTakesExactKeys(t *testing.T) {
 	equal(t, spec.User, "")
 	contains(t, string(spec.JSON()), `"args":["x"]`, `"kill_timeout":1600`)
 }
+
+func TestAForgottenEnvIsAWarning(t *testing.T) {
+	const file = `{script: a.js, env: {PORT: 1}, env_staging: {PORT: 2}, env_production: {PORT: 3, TOKEN: x}, env_same: {PORT: 1}}`
+	for _, c := range []struct{ before, now, want string }{
+		{"--env production", "", "a ran with env_production, and now gets plain env; to keep it, add --env production"},
+		{"--env production", "--env production", ""},
+		{"--env production", "--env staging", ""},
+		{"", "", ""},
+	} {
+		running := newRig(t, strings.Fields(c.before)...).load("a.yml", file)[0]
+		r := newRig(t, strings.Fields(c.now)...)
+		r.Inherit(r.load("a.yml", file)[0], running, false)
+		equal(t, strings.Join(r.warnings, "\n"), c.want)
+	}
+}

@@ -29,6 +29,9 @@ type Loader struct {
 	// Stderr gets what a JavaScript config prints.
 	Stderr io.Writer
 	Warn   func(format string, args ...any)
+
+	// unchosen has the env_NAME sections of each app that was read with no --env.
+	unchosen map[*app.Spec][]field
 }
 
 // NewLoader returns a Loader for this process. Flags may be nil.
@@ -116,6 +119,29 @@ func (l *Loader) Inherit(spec, running *app.Spec, updateEnv bool) {
 		shell = mergeEnv(shell, l.Environ)
 	}
 	spec.ShellEnv = spec.FilterEnv.Apply(shell)
+	l.warnOfForgottenEnv(spec, running)
+}
+
+// warnOfForgottenEnv speaks up when an app is about to lose an env_NAME that it runs with.
+func (l *Loader) warnOfForgottenEnv(spec, running *app.Spec) {
+	for _, section := range l.unchosen[spec] {
+		if env, err := variables(section.value); err == nil && hasAll(running, env) && !hasAll(spec, env) {
+			l.Warn("%s ran with %s, and now gets plain env; to keep it, add --env %s",
+				spec.Name, section.name, strings.TrimPrefix(section.name, "env_"))
+			return
+		}
+	}
+}
+
+// hasAll reports whether an app gets these variables, from env or from the shell.
+func hasAll(spec *app.Spec, env map[string]string) bool {
+	for name, want := range env {
+		value, set := spec.Env[name]
+		if set && value != want || !set && !slices.Contains(spec.ShellEnv, name+"="+want) {
+			return false
+		}
+	}
+	return true
 }
 
 // mergeEnv lays KEY=value pairs over others.
