@@ -159,3 +159,14 @@ func TestSignalToAStoppedApp(t *testing.T) {
 		t.Error("the signal reached another process")
 	}
 }
+
+func TestARenameNeedsAFreeName(t *testing.T) {
+	t.Parallel()
+	h := idlers(t)
+	before := h.Pids()
+	h.MustFail(`another app is called "admin"`, "restart", "worker", "--name", "admin")
+	if !slices.Equal(before, h.Pids()) {
+		t.Error("the refusal restarted something")
+	}
+	h.MustRun("restart", "worker", "--name", "shop")
+}
