@@ -8,6 +8,7 @@ import (
 )
 
 // Event is one line: when, which instance, what happened and why.
+// In a reload two processes have one id, and only the pid tells them apart.
 func Event(term Terminal, event *pb.Event, timeLayout string) string {
 	who := Clean(event.App)
 	if event.Id >= 0 {
@@ -18,6 +19,9 @@ func Event(term Terminal, event *pb.Event, timeLayout string) string {
 		term.Paint(Bold, who) + "  " + Clean(event.Text)
 	if event.Reason != "" {
 		line += term.Paint(Faint, " ["+event.Reason+"]")
+	}
+	if event.Pid > 0 {
+		line += term.Paint(Faint, " pid "+strconv.Itoa(int(event.Pid)))
 	}
 	return line
 }

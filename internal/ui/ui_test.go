@@ -131,3 +131,14 @@ func BenchmarkList(b *testing.B) {
 		})
 	}
 }
+
+func TestAnEventNamesItsProcess(t *testing.T) {
+	for want, event := range map[string]*pb.Event{
+		"stop     api:0  stopping [user] pid 42": {App: "api", Pid: 42, Kind: "stop", Text: "stopping", Reason: "user"},
+		"notice   api  is mixed":                 {App: "api", Id: -1, Kind: "notice", Text: "is mixed"},
+	} {
+		if got := Event(Terminal{}, event, ""); got != "  "+want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
