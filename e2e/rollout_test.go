@@ -235,6 +235,7 @@ func TestSecondRolloutWaitsAndCtrlCStopsNeither(t *testing.T) {
 	second := h.Start("reload", "app")
 	second.Await("waiting")
 	first.Signal(syscall.SIGINT)
+	first.Await("The daemon carries on")
 	first.Wait()
 	if booting := strings.Fields(h.Read("booting")); len(booting) != 1 {
 		t.Errorf("%v boot at once", booting)
