@@ -129,6 +129,14 @@ func normal(name string) string {
 
 // didYouMean suggests the nearest of names, if one is near.
 func didYouMean(name string, names []string) string {
+	if best := Nearest(name, names); best != "" {
+		return fmt.Sprintf("; did you mean %q?", best)
+	}
+	return ""
+}
+
+// Nearest returns the one of names that a mistyped name stands for, or "".
+func Nearest(name string, names []string) string {
 	const longest = 64
 	if name = normal(name); len(name) > longest {
 		return ""
@@ -143,10 +151,7 @@ func didYouMean(name string, names []string) string {
 			best, least = candidate, distance
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best
 }
 
 // sorted lets swapped letters count as one slip.

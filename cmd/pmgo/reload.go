@@ -10,9 +10,10 @@ import (
 
 func newReload(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "reload TARGET|FILE... [-- ARGS]",
-		Aliases: []string{"startOrReload", "startOrGracefulReload"},
-		Short:   "Replace apps' instances one by one, losing no request",
+		Use:        "reload TARGET|FILE... [-- ARGS]",
+		Aliases:    []string{"startOrReload", "startOrGracefulReload"},
+		SuggestFor: []string{"gracefulReload"},
+		Short:      "Replace apps' instances one by one, losing no request",
 		Long: `Replace apps' instances one by one, losing no request.
 
 The first replacement must be ready and stay up before an old instance is

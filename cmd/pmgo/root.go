@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/pmgo/pmgo/ecosystem"
 	"github.com/pmgo/pmgo/internal/version"
 )
 
@@ -35,6 +37,12 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	root.SetFlagErrorFunc(usageError)
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		wrapped := fmt.Sprintf("FlagUsagesWrapped %d", c.terminal(c.stdout).Width)
+		cmd.SetUsageTemplate(strings.ReplaceAll(cmd.UsageTemplate(), "FlagUsages ", wrapped+" "))
+		help(cmd, args)
+	})
 
 	flags := root.PersistentFlags()
 	flags.BoolVarP(&c.silent, "silent", "s", false, "print no progress and no table, only errors")
@@ -136,6 +144,9 @@ func unknownVerb(root *cobra.Command, args []string) error {
 		return fmt.Errorf("pmgo has no %q command: %s", args[0], advice)
 	}
 	next := "see `pmgo --help`"
+	if len(args[0]) < 4 {
+		root.SuggestionsMinimumDistance = 1
+	}
 	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
 		next = "did you mean `pmgo " + strings.Join(near, "` or `pmgo ") + "`?"
 	} else if strings.ContainsAny(args[0], "./") {
@@ -191,6 +202,13 @@ func onlyFlags(verb *cobra.Command, args []string, known bool) bool {
 }
 
 func usageError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		if near := ecosystem.Nearest(unknown.GetSpecifiedName(), names); len(unknown.GetSpecifiedName()) > 1 && near != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
 	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }
 

@@ -30,6 +30,8 @@ func TestWithoutADaemon(t *testing.T) {
 		{"lsit --sort cpu", 1, "", "did you mean `pmgo list`"},
 		{"app.js", 1, "", "use `pmgo start app.js`"},
 		{"list --bogus", 1, "", "unknown flag: --bogus; see `pmgo list --help`"},
+		{"restart api --updateenv", 1, "", "did you mean --update-env?"},
+		{"rm api", 1, "", "did you mean `pmgo delete`?"},
 		{"list --sort size", 1, "", `cannot sort by "size"`},
 		{"install pm2-logrotate", 1, "", "log rotation is built in"},
 		{"deploy production", 1, "", "pmgo apply"},

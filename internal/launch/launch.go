@@ -116,6 +116,9 @@ type resolver struct {
 func (r *resolver) findDir() error {
 	dir, err := filepath.EvalSymlinks(r.spec.Cwd)
 	if os.IsNotExist(err) {
+		if target, err := os.Readlink(r.spec.Cwd); err == nil {
+			return fmt.Errorf("its cwd %q links to %q, which does not exist; correct the link", r.spec.Cwd, target)
+		}
 		return fmt.Errorf("its cwd %q does not exist; create it, or correct cwd", r.spec.Cwd)
 	}
 	if err != nil {

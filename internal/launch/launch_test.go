@@ -165,7 +165,11 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"a.rb": "", "a.ts": "", "notes": "text", "dir/x": "", "copied": elf + "2", "job": "#!/no/shell", "package.json": "{}",
 		"../include/node/node_version.h": "#define NODE_MAJOR_VERSION 22\n#define NODE_MINOR_VERSION 5\n",
 	})
+	if err := os.Symlink("releases/9", s.root+"/current"); err != nil {
+		t.Fatal(err)
+	}
 	for settings, want := range map[string]string{
+		`"script": "app.js", "cwd": "ROOT/current"`:           `links to "releases/9", which does not exist`,
 		`"script": "nope.js"`:                                 `script not found: "nope.js"`,
 		`"script": "node nope.js"`:                            `script not found: "` + s.root + `/app/nope.js"`,
 		`"script": "nope --flag"`:                             `script not found: "nope"`,
