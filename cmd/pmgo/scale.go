@@ -18,7 +18,7 @@ func newScale(c *cli) *cobra.Command {
 		Long: `Set, raise or lower an app's number of instances.
 
 New instances are ready when the command returns. Shrinking drains and removes
-the highest indexes, so instance 0 stays.`,
+the highest indexes, so instance 0 stays. As under PM2, 0 deletes the app.`,
 		Example: "  pmgo scale api 4\n  pmgo scale api +2\n  pmgo scale api -1",
 		// The flag parser would refuse -1.
 		DisableFlagParsing: true,
