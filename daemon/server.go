@@ -93,6 +93,10 @@ func (g guarded) Accept() (net.Conn, error) {
 	}
 }
 
+func errNoTarget(verb string) error {
+	return status.Errorf(codes.InvalidArgument, "cannot %s nothing; name a target", verb)
+}
+
 // statusOf gives an error its gRPC code.
 func statusOf(err error) error {
 	if _, coded := status.FromError(err); coded {

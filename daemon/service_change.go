@@ -43,6 +43,8 @@ func (s *service) change(verb supervisor.Verb, change *pb.Change, stream progres
 	switch {
 	case len(change.Apps) > 0 && (verb == supervisor.Stop || verb == supervisor.Delete):
 		return status.Errorf(codes.InvalidArgument, "cannot %s by settings; name the apps as targets", verb)
+	case len(change.Apps)+len(change.Targets) == 0:
+		return errNoTarget(string(verb))
 	case change.DryRun && verb != supervisor.Apply:
 		return status.Errorf(codes.InvalidArgument, "cannot %s as a dry run; only Apply has one", verb)
 	}
@@ -73,6 +75,9 @@ func (s *service) Scale(scale *pb.ScaleRequest, stream progressStream) error {
 }
 
 func (s *service) Reset(ctx context.Context, targets *pb.Targets) (*pb.Empty, error) {
+	if len(targets.Targets) == 0 {
+		return nil, errNoTarget("reset")
+	}
 	return &pb.Empty{}, s.supervisor.Do(ctx, supervisor.Request{Verb: supervisor.Reset, Targets: targets.Targets}, func(supervisor.Step) {})
 }
 

@@ -20,7 +20,7 @@ import (
 // running returns the targets' instances that have a process. It is an error if none has.
 func (s *service) running(verb string, targets []string) (instances []supervisor.InstanceView, err error) {
 	if len(targets) == 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "cannot %s nothing; name a target", verb)
+		return nil, errNoTarget(verb)
 	}
 	apps, err := s.supervisor.View(targets)
 	if err != nil {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -118,4 +119,30 @@ func TestAPIOffersReflectionHealthAndCodes(t *testing.T) {
 	if want := []codes.Code{codes.OK, codes.AlreadyExists, codes.InvalidArgument, codes.FailedPrecondition, codes.NotFound}; !slices.Equal(got, want) {
 		t.Errorf("the codes are %v, want %v", got, want)
 	}
+}
+
+// Express 5 hands the error to listen's callback, and a cluster worker then idles.
+func TestAPortInUseFailsAStartThatSwallowsTheError(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "node")
+	h := NewHost(t)
+	taken, err := net.Listen("tcp", Address(h.UsePort()))
+	h.Check(err)
+	defer taken.Close()
+	h.Write("app.js", `require('net').createServer().on('error', () => {}).listen(process.env.PORT, '127.0.0.1')`)
+	h.MustFail("in use", "start", "app.js", "-i", "2")
+	wantListed(h, "")
+}
+
+func TestAnIdTakesANewEnvironmentAlone(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	h.MustRun("start", "sleep 600", "--name", "a", "-x", "-i", "2")
+	before := h.Pids()
+	h.With("COLOUR=blue").MustRun("restart", "1", "--update-env")
+	if after := h.Pids(); after[0] != before[0] || !strings.Contains(Proc(after[1], "environ"), "COLOUR=blue") {
+		t.Errorf("the pids went from %v to %v, or the new one lacks the variable", before, after)
+	}
+	h.MustRun("scale", "0", "3")
+	h.AwaitStatus("a", 3, "online")
 }

@@ -3,7 +3,9 @@ package supervisor
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/launch"
@@ -16,9 +18,9 @@ type survivor struct {
 }
 
 // claim ranks the survivors of one slot. Its instance is the newest, but for
-// one that was only being tried beside it.
+// those that were only being tried beside it, or that it has replaced.
 func (s survivor) claim() int {
-	if s.Trial && s.Beside {
+	if s.Trial && s.Beside || s.Replaced {
 		return 1
 	}
 	return 0
@@ -27,12 +29,18 @@ func (s survivor) claim() int {
 // Adopt takes on the stored apps, and the workers that an earlier daemon left.
 // It starts nothing before Resume.
 func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
-	apps, slots := map[uint32]*application{}, map[[2]int]*slot{}
+	apps, stores, slots := map[uint32]*application{}, map[uint32]*Record{}, map[[2]int]*slot{}
 	for _, record := range records {
 		a := s.newApplication(record.ID, &record.Release)
-		a.stored, apps[a.id] = true, a
+		a.stored, apps[a.id], stores[a.id] = true, a, record
 		for _, stored := range record.Slots {
-			slots[[2]int{int(a.id), stored.ID}] = a.addSlot(stored)
+			sl := a.addSlot(stored)
+			if p := sl.Pause; p != nil {
+				in := sl.instance
+				in.state, in.order.reason, in.release = waiting, ByExit, record.releaseOf(p.Revision)
+				in.restartAt, in.history, sl.Pause = p.Until, history{p.Unstable, p.Brief}, nil
+			}
+			slots[[2]int{int(a.id), stored.ID}] = sl
 			s.apps.reserve(a.id, stored.ID)
 		}
 	}
@@ -50,10 +58,11 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 			// Its app was being deleted.
 			spec := app.New()
 			spec.Name, spec.KillTimeout = w.Name, cmp.Or(w.KillTimeout, spec.KillTimeout)
-			apps[w.App] = s.newApplication(w.App, &Release{Spec: spec, Program: &launch.Program{}})
+			stores[w.App] = &Record{Release: Release{Spec: spec, Program: &launch.Program{}}}
+			apps[w.App] = s.newApplication(w.App, &stores[w.App].Release)
 		}
 		s.apps.reserve(w.App, w.Slot)
-		apps[w.App].adopt(w, slots[[2]int{int(w.App), w.Slot}])
+		apps[w.App].adopt(w, stores[w.App].releaseOf(w.Revision), slots[[2]int{int(w.App), w.Slot}])
 	}
 	for _, a := range apps {
 		a.mu.Lock()
@@ -64,7 +73,7 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 }
 
 // adopt takes a survivor in, whose slot is nil if it has been dropped.
-func (a *application) adopt(w survivor, sl *slot) {
+func (a *application) adopt(w survivor, release *Release, sl *slot) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if sl == nil {
@@ -75,15 +84,14 @@ func (a *application) adopt(w survivor, sl *slot) {
 		in = &instance{app: a, slot: sl}
 	}
 	r := &run{memo: w.memo, cancel: func() {}}
-	in.release = &Release{w.Revision, a.release.Spec, a.release.Program}
-	in.run, in.unstable, in.state = r, w.Unstable, booting
+	in.release, in.run, in.unstable, in.state = release, r, w.Unstable, booting
 	r.process, a.live[in] = a.host.Adopt(w.Survivor, in.job(r)), true
 	if in.listed() {
 		sl.Restarts = r.Restarts
 	}
 	switch {
 	case r.Stopping != "":
-		in.stop(order{reason: r.Stopping, replaced: !in.listed() && a.serving()})
+		in.stop(order{reason: r.Stopping, replaced: r.Replaced})
 	case r.Ready:
 		in.state = online
 		in.watchHealth()
@@ -103,9 +111,18 @@ func (s *Supervisor) Resume(boot bool) {
 		a := e.app
 		a.mu.Lock()
 		a.halted, a.hasIdleSockets = false, true
-		c := a.newChange(Start, ByBoot, (*change).resume)
-		if c.keeps = []Rest{Stopped, Finished, Errored}; boot {
-			c.keeps, c.work = c.keeps[:2], (*change).boot
+		for _, sl := range a.slots {
+			switch in := sl.instance; {
+			case in.state != waiting:
+			case boot:
+				in.stop(order{})
+			default:
+				in.setTimer(time.Until(in.restartAt))
+			}
+		}
+		c := a.resumption()
+		if boot {
+			c.keeps, c.work = []Rest{Stopped, Finished}, (*change).boot
 		}
 		if a.stored {
 			c.enqueue()
@@ -116,9 +133,25 @@ func (s *Supervisor) Resume(boot bool) {
 	}
 }
 
-func (c *change) boot() error {
+func (a *application) resumption() *change {
+	c := a.newChange(Start, ByBoot, (*change).resume)
+	c.keeps = []Rest{Stopped, Finished, Errored}
+	return c
+}
+
+// holdBack waits for the app's dependencies. If it must let a user's change
+// pass, the wait goes on behind that.
+func (c *change) holdBack() error {
 	c.giveWay()
-	if err := c.awaitDependencies(); err != nil {
+	err := c.awaitDependencies()
+	if errors.Is(err, errGaveWay) && !c.app.halted {
+		c.app.resumption().enqueue()
+	}
+	return err
+}
+
+func (c *change) boot() error {
+	if err := c.holdBack(); err != nil {
 		return err
 	}
 	next, err := c.next()
@@ -133,8 +166,7 @@ func (c *change) resume() error {
 	a := c.app
 	due := c.slots(func(sl *slot) bool { return sl.Due > sl.instance.release.Revision && sl.Rest == "" })
 	if !slices.ContainsFunc(a.slots, func(sl *slot) bool { return sl.Due != 0 }) && len(a.slots) == a.release.Program.Instances {
-		c.giveWay()
-		return c.awaitDependencies()
+		return c.holdBack()
 	}
 	defer c.dropDues()
 	c.verb, c.reason = Reload, ByUser

@@ -75,7 +75,14 @@ func (a *application) resize(count int, rest Rest) (added []*slot) {
 func (a *application) record() *Record {
 	r := &Record{ID: a.id, Release: *a.release, Slots: make([]Slot, len(a.slots))}
 	for i, sl := range a.slots {
-		r.Slots[i] = sl.Slot
+		in := sl.instance
+		if r.Slots[i] = sl.Slot; in.state == waiting {
+			r.Slots[i].Pause = &Pause{in.restartAt, in.release.Revision, in.unstable, in.brief}
+		}
+		if behind := in.release.Revision < r.Revision; behind && (a.live[in] || in.state == waiting) &&
+			!slices.ContainsFunc(r.Earlier, func(e *Release) bool { return e.Revision == in.release.Revision }) {
+			r.Earlier = append(r.Earlier, in.release)
+		}
 	}
 	return r
 }

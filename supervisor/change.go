@@ -131,6 +131,10 @@ func (c *change) run() {
 	}
 	if err != nil {
 		c.err = refusal(c.verb, c.name(), err)
+		// What it has undone must not be redone by the next daemon.
+		if c.attended && a.queue[0] == c {
+			_ = a.sync()()
+		}
 		if a.stored && c.ctx.Err() == nil && (c.verb == Reload || !c.attended) {
 			a.notice(c.reason, c.err.Error())
 		}

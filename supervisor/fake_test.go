@@ -107,6 +107,7 @@ func (h *fakeHost) successor() (next *fakeHost, records []*Record, survivors []w
 	defer h.mu.Unlock()
 	next = newFakeHost()
 	next.disk, next.diskFull, next.changed, h.changed = maps.Clone(h.disk), h.diskFull, h.changed, next.changed
+	h.diskFull = false
 	for _, p := range h.processes {
 		if !p.forgotten {
 			next.inherited[string(p.memo)] = &fakeProcess{fate: p.fate}

@@ -37,6 +37,8 @@ type instance struct {
 	timer *time.Timer
 	// drainBy and killAt are the deadlines of a stop.
 	drainBy, killAt time.Time
+	// restartAt ends a pause.
+	restartAt time.Time
 }
 
 // An order says why and how an instance is to start or stop.
@@ -68,7 +70,7 @@ func (in *instance) feed(what input) {
 	}
 	switch act {
 	case respawn:
-		in.order = order{reason: in.run.exit.Reason, countsAsRestart: true}
+		in.order = order{reason: in.order.reason, countsAsRestart: true}
 		in.spawn()
 	case spawn:
 		in.history = history{}
@@ -121,6 +123,7 @@ func (in *instance) pause() {
 	if in.order.delay == 0 {
 		in.feed(timeUp)
 	} else {
+		in.restartAt = time.Now().Add(in.order.delay)
 		in.setTimer(in.order.delay)
 	}
 }
@@ -141,7 +144,7 @@ func (in *instance) surrender() string {
 func (in *instance) drain() {
 	r, o := in.run, in.order
 	r.cancel()
-	r.Stopping = o.reason
+	r.Stopping, r.Replaced = o.reason, o.replaced
 	r.remember()
 	r.process.Leaving()
 	in.slot.listens = in.slot.listens || r.Ready && r.process.Listens()
@@ -168,8 +171,10 @@ func (in *instance) drain() {
 func (in *instance) hurry() {
 	timeout := in.release.Spec.KillTimeout.Std()
 	if killAt := time.Now().Add(timeout); !in.order.replaced && killAt.Before(in.killAt) {
-		in.killAt = killAt
-		in.setTimer(min(timeout/2, time.Until(in.drainBy)))
+		if in.killAt = killAt; in.state == draining {
+			timeout = min(timeout/2, time.Until(in.drainBy))
+		}
+		in.setTimer(timeout)
 	}
 }
 

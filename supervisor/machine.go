@@ -79,8 +79,8 @@ func transition(s state, in input) (state, action) {
 		return stopped, nothing
 	case in == askedToStop && s.running():
 		return draining, drain
-	case in == askedToStop && s == draining:
-		return draining, hurry
+	case in == askedToStop && (s == draining || s == signalled):
+		return s, hurry
 	case (in == drained || in == timeUp) && s == draining:
 		return signalled, signal
 	case in == timeUp && s == signalled:

@@ -18,17 +18,18 @@ func TestEveryPairOfStateAndInput(t *testing.T) {
 	}
 	// Any other pair changes nothing.
 	want := map[pair]result{
-		{stopped, askedToStart}: {booting, spawn},
-		{errored, askedToStart}: {booting, spawn},
-		{errored, askedToStop}:  {stopped, nothing},
-		{waiting, askedToStart}: {booting, spawn},
-		{waiting, askedToStop}:  {stopped, nothing},
-		{waiting, timeUp}:       {booting, respawn},
-		{booting, becameReady}:  {online, announce},
-		{draining, askedToStop}: {draining, hurry},
-		{draining, drained}:     {signalled, signal},
-		{draining, timeUp}:      {signalled, signal},
-		{signalled, timeUp}:     {killing, kill},
+		{stopped, askedToStart}:  {booting, spawn},
+		{errored, askedToStart}:  {booting, spawn},
+		{errored, askedToStop}:   {stopped, nothing},
+		{waiting, askedToStart}:  {booting, spawn},
+		{waiting, askedToStop}:   {stopped, nothing},
+		{waiting, timeUp}:        {booting, respawn},
+		{booting, becameReady}:   {online, announce},
+		{draining, askedToStop}:  {draining, hurry},
+		{draining, drained}:      {signalled, signal},
+		{draining, timeUp}:       {signalled, signal},
+		{signalled, askedToStop}: {signalled, hurry},
+		{signalled, timeUp}:      {killing, kill},
 	}
 	for _, s := range []state{booting, online} {
 		want[pair{s, askedToStop}] = result{draining, drain}

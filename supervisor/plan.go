@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -59,10 +60,10 @@ func (s *Supervisor) plan(k *caller) ([]*change, error) {
 		var c *change
 		if w.entry == nil {
 			c = k.change(match{entry: s.add(w)}, (*change).restart)
-			c.creates = true
+			c.verb, c.creates = Start, true
 			c.after = departures(x.names[w.Spec.Name])
 		} else {
-			c = k.change(match{entry: w.entry}, works(k.Verb))
+			c = k.change(w.scope(matches), works(k.Verb))
 			planned[w.entry] = true
 		}
 		c.spec, c.program = w.Spec, w.program
@@ -78,6 +79,17 @@ func (s *Supervisor) plan(k *caller) ([]*change, error) {
 	}
 	sequence(changes)
 	return changes, nil
+}
+
+// scope is the whole app, unless the targets name only some of its instances
+// and those can take the new settings alone.
+func (w wish) scope(matches []match) match {
+	old := w.entry.release
+	i, named := slices.BinarySearchFunc(matches, w.entry.app.id, func(m match, id uint32) int { return cmp.Compare(m.app.id, id) })
+	if named && old.Spec.Instances == w.Spec.Instances && keepsSockets(old, &Release{Spec: w.Spec, Program: w.program}) {
+		return matches[i]
+	}
+	return match{entry: w.entry}
 }
 
 // check finds the app that each of the request's settings are for, and sees
@@ -99,7 +111,11 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 			err = s.checkLogs(w, nextID)
 		}
 		if err != nil {
-			err = refusal(k.Verb, w.Spec.Name, err)
+			verb := k.Verb
+			if w.entry == nil && w.ID == 0 {
+				verb = Start
+			}
+			err = refusal(verb, w.Spec.Name, err)
 			if k.Verb != Resurrect {
 				return nil, err
 			}

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/pmgo/pmgo/app"
@@ -13,12 +14,23 @@ type Record struct {
 	ID uint32 `json:"id"`
 	Release
 	Slots []Slot `json:"slots"`
+	// Earlier holds the releases that some instances are still on.
+	Earlier []*Release `json:"earlier,omitempty"`
 }
 
 // ParseRecord reads a Record's JSON. Settings that it lacks get their defaults.
 func ParseRecord(data []byte) (*Record, error) {
 	r := &Record{Release: Release{Spec: app.New(), Program: &launch.Program{}}}
 	return r, json.Unmarshal(data, r)
+}
+
+// releaseOf returns the release with that revision, or else the present one's
+// settings under it.
+func (r *Record) releaseOf(revision int) *Release {
+	if i := slices.IndexFunc(r.Earlier, func(e *Release) bool { return e.Revision == revision }); i >= 0 {
+		return r.Earlier[i]
+	}
+	return &Release{revision, r.Spec, r.Program}
 }
 
 // Release is an app's settings, and the files that they led to. It never changes.
@@ -39,6 +51,16 @@ type Slot struct {
 	Due      int   `json:"due,omitempty"`
 	Restarts int   `json:"restarts,omitempty"`
 	LastExit *Exit `json:"last_exit,omitempty"`
+	// Pause is set in a record whose instance waits to restart.
+	Pause *Pause `json:"pause,omitempty"`
+}
+
+// Pause is what the next daemon needs to go on with a restart delay.
+type Pause struct {
+	Until    time.Time `json:"until"`
+	Revision int       `json:"revision"`
+	Unstable int       `json:"unstable,omitempty"`
+	Brief    int       `json:"brief,omitempty"`
 }
 
 // Rest says why an instance should not run. It is empty for one that should.
@@ -84,6 +106,8 @@ type memo struct {
 	Ready  bool `json:"ready,omitempty"`
 	// Stopping is why it is being stopped, if it is.
 	Stopping Reason `json:"stopping,omitempty"`
+	// Replaced: another worker has taken over from it.
+	Replaced bool `json:"replaced,omitempty"`
 }
 
 func (m *memo) encode() []byte {

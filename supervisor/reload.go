@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,6 +11,8 @@ import (
 // trialWatch is how long a reload's first replacement must stay up before an
 // old worker is touched.
 const trialWatch = time.Second
+
+var errDown = errors.New("it is down, as it shares no port and its old settings now fail too")
 
 func (c *change) reload() error {
 	next, err := c.next()
@@ -27,6 +30,9 @@ func (c *change) reloadAs(next *Release) error {
 	// The first must be one whose old worker is there to fall back on.
 	first := slices.IndexFunc(slots, func(sl *slot) bool { return sl.instance.state == online })
 	if first < 0 || old.shares() && !next.shares() {
+		if c.caller == nil && len(a.live) == 0 {
+			c.giveWay()
+		}
 		if err := c.awaitDependencies(); err != nil {
 			return err
 		}
@@ -45,7 +51,10 @@ func (c *change) reloadAs(next *Release) error {
 		return c.commit(func() {
 			a.release = next
 			for _, sl := range slots {
-				sl.Rest, sl.Due = "", next.Revision
+				// The first has had its turn, and as a job may have finished.
+				if sl.Due = next.Revision; sl != slots[0] {
+					sl.Rest = ""
+				}
 			}
 		})
 	})
@@ -54,7 +63,7 @@ func (c *change) reloadAs(next *Release) error {
 			a.release = old
 			a.apps.publish(a)
 		}
-		if c.ctx.Err() != nil {
+		if c.ctx.Err() != nil || errors.Is(err, errDown) {
 			return err
 		}
 		return fmt.Errorf("%w; the app stays on its old release", err)
@@ -67,11 +76,13 @@ func (c *change) roll(tries []try, slots []*slot) error {
 	a := c.app
 	for i, sl := range slots {
 		t, err := c.replace(sl, a.release, 0, nil)
-		if err != nil && c.ctx.Err() == nil {
-			err = fmt.Errorf("%w; the app is mixed, with %s still on the old release; fix the cause and reload again", err, count(len(slots)-i))
-		}
 		if err != nil {
-			return err
+			// The new count is given up too, or the next daemon would go on to it.
+			if len(a.slots) != a.release.Program.Instances {
+				a.recount(a.release.counting(len(a.slots)))
+				a.apps.publish(a)
+			}
+			return fmt.Errorf("%w; the app is mixed, with %s not reloaded", err, count(len(slots)-i))
 		}
 		tries = append(tries, t)
 	}
@@ -81,7 +92,7 @@ func (c *change) roll(tries []try, slots []*slot) error {
 		}
 	}
 	if len(a.slots) != a.release.Program.Instances {
-		if _, err := c.fit(a.release); err != nil {
+		if _, err := c.fit(a.release, nil); err != nil {
 			return err
 		}
 	}
@@ -136,7 +147,7 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 	}
 	in.release = next
 	t := in.try(o)
-	t.mustStay = beside
+	t.mustStay = beside || sl.listens && next.Spec.Autorestart
 	err := c.verify([]try{t}, stay)
 	if err == nil && accept != nil {
 		if err = accept(); err == nil {
@@ -145,9 +156,10 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 	}
 	if err != nil {
 		in.clear(order{reason: ByRollback})
-		if in.release = previous; !beside && c.ctx.Err() == nil {
-			sl.Rest = ""
-			in.start(order{reason: ByRollback})
+		// A job that has failed has had its run.
+		ranOut := sl.Rest == Finished && !sl.listens
+		if in.release = previous; !beside && c.ctx.Err() == nil && !ranOut && !c.fallBack(in) {
+			err = fmt.Errorf("%w; %w; fix the cause and reload again", err, errDown)
 		}
 		return t, err
 	}
@@ -165,6 +177,15 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 	}
 	c.app.save()
 	return t, nil
+}
+
+// fallBack starts an instance again after a failed trial in its place, and
+// reports whether it came up.
+func (c *change) fallBack(in *instance) bool {
+	c.tell(Underway, "going back to the old release")
+	in.slot.Rest = ""
+	t := in.try(order{reason: ByRollback})
+	return c.app.await(c.ctx, t.decided) != nil || t.Ready
 }
 
 // clear stops the instance and waits for that, come what may: whatever is next

@@ -227,13 +227,13 @@ func (in *instance) conclude(r *run, outcome worker.Outcome) {
 	a, now, status := in.app, time.Now(), outcome.Status
 	r.cancel()
 	delete(a.live, in)
+	a.hasIdleSockets = true
 	r.outcome = outcome
 	r.exit = &Exit{Time: now, Code: status.Code(), Signal: status.Signal(), Reason: r.Stopping, Forced: r.forced}
 	text, uptime := r.ending(), now.Sub(r.StartedAt)
 	if r.unstarted != nil {
 		uptime = -1
 	} else {
-		a.hasIdleSockets = true
 		text += " after " + span(uptime)
 	}
 
@@ -267,12 +267,23 @@ func (in *instance) conclude(r *run, outcome worker.Outcome) {
 
 	a.save()
 	if r.process != nil {
-		// Were it dropped sooner, a daemon killed now would forget the exit, and run a job twice.
-		a.store.Sync(false, func(error) { r.process.Forget() })
+		a.forgetOnceStored(r.process, unasked && in.slot.Rest != "")
 		if crashed && spec.OnCrash != "" {
 			a.alarm.raise(a, r.process, spec.OnCrash, event)
 		}
 	}
+}
+
+// forgetOnceStored leaves a run for the next daemon to find until its end is on
+// disk, or a job could run twice. Any other run is not worth a full disk's wait.
+func (s *Supervisor) forgetOnceStored(process Process, final bool) {
+	s.store.Sync(false, func(err error) {
+		if err != nil && final {
+			s.forgetOnceStored(process, final)
+		} else {
+			process.Forget()
+		}
+	})
 }
 
 // ending says how a run that is over ended.

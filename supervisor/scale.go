@@ -42,14 +42,26 @@ func (r *Release) counting(n int) *Release {
 	return &Release{r.Revision, spec, &program}
 }
 
+// recount moves the app, and the instances that are on its release, to one that
+// differs only in its count.
+func (a *application) recount(next *Release) {
+	a.release = next
+	for _, sl := range a.slots {
+		if sl.instance.release.Revision == next.Revision {
+			sl.instance.release = next
+		}
+	}
+}
+
 // scaleTo brings a release that differs only in its count, so no worker need
 // be replaced. If a new one fails, the count goes back.
 func (c *change) scaleTo(next *Release) error {
 	a, old := c.app, c.app.release
-	_, err := c.fit(next)
+	before := slices.Clone(a.slots)
+	_, err := c.fit(next, nil)
 	if f, failed := errors.AsType[failure](err); failed {
 		c.reason = ByRollback
-		if _, err := c.fit(old); err != nil {
+		if _, err := c.fit(old, before); err != nil {
 			return err
 		}
 		if f.portInUse() && !old.Program.Cluster {
@@ -64,22 +76,21 @@ func (c *change) scaleTo(next *Release) error {
 }
 
 // fit makes next the app's release, and adds or removes instances to match.
-func (c *change) fit(next *Release) ([]try, error) {
+// It starts from the slots in keep, unless that is nil.
+func (c *change) fit(next *Release, keep []*slot) ([]try, error) {
 	a := c.app
-	old, before := a.release, slices.Clone(a.slots)
+	before := slices.Clone(a.slots)
 	var added []*slot
 	err := c.commit(func() {
-		a.release = next
+		if a.release = next; keep != nil {
+			a.slots = keep
+		}
 		added = a.resize(next.Program.Instances, a.commonRest())
 	})
 	if err != nil {
 		return nil, err
 	}
-	for _, sl := range a.slots {
-		if sl.instance.release.Revision == old.Revision {
-			sl.instance.release = next
-		}
-	}
+	a.recount(next)
 	o := c.order()
 	o.replaced = a.serving()
 	if err := c.halt(before, func(sl *slot) bool { return !a.has(sl) }, o); err != nil {

@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -66,7 +68,7 @@ func (c *change) create(next *Release) error {
 	}
 	a.arm()
 	c.giveWay()
-	return c.conclude(tries, cmp.Or(context.Cause(c.ctx), c.verify(tries, c.options().Wait)))
+	return c.conclude(tries, c.verify(tries, c.options().Wait))
 }
 
 func (c *change) restartAs(next *Release) error {
@@ -91,8 +93,10 @@ func (c *change) restartAs(next *Release) error {
 	if !keepsSockets(old, next) {
 		a.prune()
 	}
-	slots := c.slots(func(sl *slot) bool { return c.covers(sl) && sl.Rest == "" })
+	// One may have finished while the record was being written.
+	slots := c.slots(func(sl *slot) bool { _, woken := ran[sl]; return woken })
 	for _, sl := range slots {
+		sl.Rest = ""
 		sl.listens = sl.listens && old.Spec.Script == next.Spec.Script && slices.Equal(old.Spec.Args, next.Spec.Args)
 	}
 	tries := c.launch(slots, ran)
@@ -124,7 +128,13 @@ func (c *change) launch(slots []*slot, ran map[*slot]bool) (tries []try) {
 	if len(slots) > 0 {
 		c.tell(Underway, "starting %s", count(len(slots)))
 	}
-	for _, sl := range slots {
+	for i, sl := range slots {
+		// A thousand forks must not keep others from the app, nor a stop waiting.
+		if i > 0 {
+			if c.app.unlocked(runtime.Gosched); c.ctx.Err() != nil {
+				break
+			}
+		}
 		o := c.order()
 		o.countsAsRestart = ran[sl]
 		sl.instance.release = c.app.release
@@ -144,6 +154,8 @@ type failure struct{ try }
 func (t try) failed() bool {
 	return t.late != nil || t.exit == nil && t.health == failing || t.exit != nil && (t.exit.Code != 0 || t.mustStay)
 }
+
+func (t try) decided() bool { return t.Ready || t.exit != nil || t.failed() }
 
 func (f failure) Error() string {
 	what := "fails its health check"
@@ -169,7 +181,7 @@ func (f failure) output() [][]byte {
 
 // portInUse goes by the app's own words too, as pmgo sees only shared sockets.
 func (f failure) portInUse() bool {
-	return f.exit != nil && (f.outcome.Refused != nil || slices.ContainsFunc(f.outcome.Output, func(line []byte) bool {
+	return errors.Is(f.late, syscall.EADDRINUSE) || f.exit != nil && (f.outcome.Refused != nil || slices.ContainsFunc(f.outcome.Output, func(line []byte) bool {
 		line = bytes.ToLower(line)
 		return bytes.Contains(line, []byte("eaddrinuse")) || bytes.Contains(line, []byte("address already in use"))
 	}))
@@ -180,11 +192,11 @@ func (f failure) portInUse() bool {
 func (c *change) verify(tries []try, stay time.Duration) error {
 	a := c.app
 	failed := func() bool { return slices.ContainsFunc(tries, try.failed) }
-	if c.options().NoWait && !failed() {
+	if c.options().NoWait && !slices.ContainsFunc(tries, func(t try) bool { return t.unstarted != nil }) {
 		c.answer(nil)
 	}
 	err := a.await(c.ctx, func() bool {
-		return failed() || !slices.ContainsFunc(tries, func(t try) bool { return !t.Ready && t.exit == nil })
+		return failed() || !slices.ContainsFunc(tries, func(t try) bool { return !t.decided() })
 	})
 	if err == nil && stay > 0 && !failed() {
 		c.tell(Underway, "ready; watching for %s", span(stay))
@@ -193,9 +205,8 @@ func (c *change) verify(tries []try, stay time.Duration) error {
 		_ = a.await(watch, func() bool {
 			return failed() || !slices.ContainsFunc(tries, func(t try) bool { return t.exit == nil })
 		})
-		err = context.Cause(c.ctx)
 	}
-	if err != nil {
+	if err := context.Cause(c.ctx); err != nil {
 		return err
 	}
 	if i := slices.IndexFunc(tries, try.failed); i >= 0 {
@@ -217,6 +228,9 @@ func (c *change) conclude(tries []try, err error) error {
 	switch {
 	case err == nil:
 		c.tell(Done, "%s", standing(tries))
+		if len(tries) > 0 && tries[0].exit != nil && c.app.commonRest() == "" {
+			c.tell(Warning, "it will be restarted whenever it ends; a job needs --no-autorestart, and a server that ended has a reason in `pmgo logs %s`", c.name())
+		}
 		return nil
 	case !failed:
 		return err

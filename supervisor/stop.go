@@ -39,6 +39,7 @@ func (c *change) delete() error {
 	if err != nil {
 		return err
 	}
+	a.recount(a.release)
 	return c.finish("deleted", before)
 }
 

@@ -33,6 +33,7 @@ func withRig(t *testing.T, test func(*rig)) {
 }
 
 func (r *rig) shutDown() {
+	r.host.locked(func() { r.host.diskFull = false })
 	_ = r.Shutdown(nil, func(Step) {})
 	r.running.Wait()
 	r.pass(time.Second)

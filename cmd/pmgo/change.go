@@ -183,7 +183,7 @@ func (ch *change) launchRequest(ctx context.Context) (*pb.Change, error) {
 		}
 		apps = append(apps, &pb.App{Id: old.id, Spec: string(spec.JSON())})
 	}
-	return &pb.Change{Apps: apps}, nil
+	return &pb.Change{Apps: apps, Targets: ch.targets}, nil
 }
 
 // checkRename keeps a slip from making one name stand for two unlike apps.

@@ -160,15 +160,15 @@ func awaitAll(list func() []int, killAt func() *time.Time) {
 		}
 		deadline := time.Now().Add(killPatience)
 		if at := killAt(); at != nil {
-			switch since := time.Since(*at); {
-			case since > killPatience:
-				return
-			case since < 0:
+			if time.Now().Before(*at) {
 				deadline = *at
-			default:
+			} else {
 				for _, pid := range live {
 					_ = unix.Kill(pid, unix.SIGKILL)
 				}
+			}
+			if time.Since(*at) > killPatience {
+				return
 			}
 		}
 		for _, pid := range live {

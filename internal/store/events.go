@@ -41,7 +41,7 @@ func (s *Store) Append(event *pb.Event) {
 		close(s.news)
 		s.news = nil
 	}
-	s.flushIn(linger)
+	s.flushSoon()
 }
 
 // dropEvents forgets those up to a number, which are on disk. The caller holds s.mu.

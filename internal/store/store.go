@@ -26,6 +26,8 @@ const (
 	retryPause = 2 * time.Second
 )
 
+var errEnding = errors.New("the daemon is ending")
+
 // Store may be called from any goroutine.
 type Store struct {
 	path    string
@@ -66,7 +68,7 @@ func (s *Store) Put(id uint32, record any) {
 	defer s.mu.Unlock()
 	if !s.sealed {
 		s.apps[id] = record
-		s.flushIn(linger)
+		s.flushSoon()
 	}
 }
 
@@ -75,11 +77,15 @@ func (s *Store) Put(id uint32, record any) {
 func (s *Store) Sync(urgent bool, done func(error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if urgent && s.sealed {
+		go done(errEnding)
+		return
+	}
 	s.waiters = append(s.waiters, done)
 	if urgent {
 		s.flushIn(0)
 	} else {
-		s.flushIn(linger)
+		s.flushSoon()
 	}
 }
 
@@ -95,6 +101,15 @@ func (s *Store) HasRoom() bool {
 	const plenty = 64 << 20
 	var disk unix.Statfs_t
 	return s.Err() == nil && unix.Statfs(filepath.Dir(s.path), &disk) == nil && disk.Bavail*uint64(disk.Bsize) >= plenty
+}
+
+// flushSoon is for what nobody waits for. The caller holds s.mu.
+func (s *Store) flushSoon() {
+	if s.err == nil {
+		s.flushIn(linger)
+	} else {
+		s.flushIn(retryPause)
+	}
 }
 
 // flushIn sees that a flush begins within d. The caller holds s.mu.
@@ -116,7 +131,7 @@ func (s *Store) flush(also func(*bbolt.Tx) error) (err error) {
 	s.mu.Lock()
 	if s.closed {
 		s.mu.Unlock()
-		return errors.New("the daemon is ending")
+		return errEnding
 	}
 	if s.timer != nil {
 		s.timer.Stop()
@@ -143,7 +158,7 @@ func (s *Store) flush(also func(*bbolt.Tx) error) (err error) {
 				s.apps[id] = record
 			}
 		}
-		s.flushIn(retryPause)
+		s.flushSoon()
 	}
 	s.mu.Unlock()
 	for _, done := range waiters {

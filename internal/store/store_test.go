@@ -79,7 +79,9 @@ func TestSetAside(t *testing.T) {
 	s, _ := open(t, path)
 	s.Put(1, "a")
 	check(t, s.SetAside([]any{"a"}))
-	s.Put(1, "stopping")
+	if s.Put(1, "stopping"); synced(s) == nil {
+		t.Error("a write that was dropped counts as done")
+	}
 	s.Close()
 
 	s, apps := open(t, path)

@@ -41,6 +41,10 @@ func (w *Worker) AwaitReady(ctx context.Context, want Expectation) (warning stri
 	if err != nil && !w.tree.Alive() {
 		return "", ErrEnded
 	}
+	// Some frameworks hand the error to the app, which then idles as if all were well.
+	if refused := w.ports.Refused(); err == nil && refused != nil && !want.Patient && len(w.Addresses()) == 0 {
+		return "", fmt.Errorf("does not listen: %w", refused)
+	}
 	if err == nil {
 		w.admitSoon()
 	}
