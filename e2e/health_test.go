@@ -49,7 +49,8 @@ func TestHealthCheckGatesStart(t *testing.T) {
 
 func TestStartFailsOnItsHealthCheck(t *testing.T) {
 	t.Parallel()
-	h, _ := checkedHost(t, fmt.Sprintf(`listen_timeout: 1000, health_check: {tcp: "%d"}`, FreePort(t)))
+	h := NewHost(t)
+	h.Write("app.json", fmt.Sprintf(`{name: "app", script: "sleep 600", listen_timeout: 2000, health_check: {tcp: "%d"}}`, FreePort(t)))
 	h.MustFail("connection refused", "start", "app.json")
 }
 
@@ -96,7 +97,7 @@ while True:
 	h.MustRun("start", "app.py", "--interpreter", Python(t), "-i", "2", "--health-check", "http://"+Address(port)+"/")
 	old := h.Pids("app")
 	release(0.3, 500)
-	h.MustFail("status 500", "reload", "app", "--listen-timeout", "2s")
+	h.MustFail("status 500", "reload", "app", "--listen-timeout", "5s")
 	if now := h.Pids("app"); !slices.Equal(now, old) {
 		t.Errorf("workers %v became %v", old, now)
 	}

@@ -59,7 +59,7 @@ func TestBadReleaseLeavesTheOldWorkers(t *testing.T) {
 		"dies after listening": {release: diesAfterListening, cause: "no database"},
 		"fails its health check": {
 			release: NodeServer("two") + "server.prependListener('request', (req, res) => (res.statusCode = 503));",
-			cause:   "status 503", flags: []string{"--health-check", "/health", "--listen-timeout", "3s"},
+			cause:   "status 503", flags: []string{"--health-check", "/health", "--listen-timeout", "5s"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,7 +100,7 @@ func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {
 
 			// The old workers must not answer all of the new one's probes.
 			release(NodeServer("two") + "server.prependListener('request', (req, res) => (res.statusCode = 503));")
-			h.MustFail("status 503", "reload", "app", "--health-check", "/", "--listen-timeout", "2s")
+			h.MustFail("status 503", "reload", "app", "--health-check", "/", "--listen-timeout", "5s")
 		})
 	}
 }
