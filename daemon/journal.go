@@ -54,10 +54,10 @@ func describe(e *pb.Event) string {
 		line += "[" + strconv.Itoa(int(e.Id)) + "]"
 	}
 	line += " " + e.Text
-	switch {
-	case e.Kind == "start":
+	switch e.Kind {
+	case "start":
 		return fmt.Sprintf("%s (%s, pid %d)", line, e.Reason, e.Pid)
-	case e.Kind == "stop":
+	case "stop":
 		return fmt.Sprintf("%s (%s)", line, e.Reason)
 	}
 	return line

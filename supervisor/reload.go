@@ -92,7 +92,7 @@ func (c *change) roll(tries []try, slots []*slot) error {
 		}
 	}
 	if len(a.slots) != a.release.Program.Instances {
-		if _, err := c.fit(a.release, nil); err != nil {
+		if err := c.fit(a.release, nil); err != nil {
 			return err
 		}
 	}

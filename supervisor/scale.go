@@ -58,10 +58,10 @@ func (a *application) recount(next *Release) {
 func (c *change) scaleTo(next *Release) error {
 	a, old := c.app, c.app.release
 	before := slices.Clone(a.slots)
-	_, err := c.fit(next, nil)
+	err := c.fit(next, nil)
 	if f, failed := errors.AsType[failure](err); failed {
 		c.reason = ByRollback
-		if _, err := c.fit(old, before); err != nil {
+		if err := c.fit(old, before); err != nil {
 			return err
 		}
 		if f.portInUse() && !old.Program.Cluster {
@@ -77,7 +77,7 @@ func (c *change) scaleTo(next *Release) error {
 
 // fit makes next the app's release, and adds or removes instances to match.
 // It starts from the slots in keep, unless that is nil.
-func (c *change) fit(next *Release, keep []*slot) ([]try, error) {
+func (c *change) fit(next *Release, keep []*slot) error {
 	a := c.app
 	before := slices.Clone(a.slots)
 	var added []*slot
@@ -88,14 +88,14 @@ func (c *change) fit(next *Release, keep []*slot) ([]try, error) {
 		added = a.resize(next.Program.Instances, a.commonRest())
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	a.recount(next)
 	o := c.order()
 	o.replaced = a.serving()
 	if err := c.halt(before, func(sl *slot) bool { return !a.has(sl) }, o); err != nil {
-		return nil, err
+		return err
 	}
 	tries := c.launch(slices.DeleteFunc(added, func(sl *slot) bool { return sl.Rest != "" }), nil)
-	return tries, c.verify(tries, c.options().Wait)
+	return c.verify(tries, c.options().Wait)
 }

@@ -239,7 +239,7 @@ func (c *change) conclude(tries []try, err error) error {
 		return err
 	case c.creates && c.attended && f.portInUse():
 		c.discard()
-		return fmt.Errorf("%w, as its port is in use; free the port or choose another, and start it again", err)
+		return fmt.Errorf("%w; with its port in use, the app has not been added", err)
 	case f.exit == nil:
 		return fmt.Errorf("%w; it runs on, so see `pmgo logs %s`", err, c.name())
 	case slices.ContainsFunc(c.app.slots, func(sl *slot) bool { return sl.ID == f.id && sl.Rest == "" }):

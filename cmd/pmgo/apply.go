@@ -68,5 +68,5 @@ func (ch *change) preview(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return receive(stream, show)
+	return client.Each(stream, show)
 }

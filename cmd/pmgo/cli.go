@@ -146,8 +146,3 @@ func withDaemon(
 		return work(cmd.Context(), daemon, args)
 	}
 }
-
-// receive is client.Each.
-func receive[T any](stream grpc.ServerStreamingClient[T], handle func(*T) error) error {
-	return client.Each(stream, handle)
-}

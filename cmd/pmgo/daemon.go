@@ -98,12 +98,17 @@ func (c *cli) displace(ctx context.Context, dir home.Dir) bool {
 		return errors.Is(err, unix.ESRCH)
 	}
 	defer unix.Close(pidfd)
-	// The pid of a daemon in a container means some other process here.
-	if line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Pid)); !strings.HasPrefix(string(line), "pmgo\x00daemon\x00") {
+	if !runsHere(info) {
 		return false
 	}
 	c.note("Ending daemon %d, which runs outside this unit. Its apps restart here.", info.Pid)
 	return unix.PidfdSendSignal(pidfd, unix.SIGTERM, nil, 0) == nil && endsBy(pidfd, time.Now().Add(displaceTimeout))
+}
+
+// runsHere is false for a daemon in a container, whose pids mean other processes here.
+func runsHere(info *pb.Info) bool {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Pid))
+	return strings.HasPrefix(string(line), "pmgo\x00daemon\x00")
 }
 
 // supervise makes this process, a keeper's child, the daemon. A console is the

@@ -45,6 +45,9 @@ func (c *cli) kill(ctx context.Context, daemon *client.Client, _ []string) error
 	// Opened while they live, these cannot come to mean other processes.
 	var pidfds []int
 	for _, pid := range []int32{info.Pid, info.KeeperPid} {
+		if !runsHere(info) {
+			break
+		}
 		if fd, err := unix.PidfdOpen(int(pid), 0); err == nil {
 			defer unix.Close(fd)
 			pidfds = append(pidfds, fd)

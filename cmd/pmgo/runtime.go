@@ -123,8 +123,8 @@ func (f *foreground) load(ctx context.Context, words []string) error {
 	if len(words) == 0 {
 		return f.addFiles(ctx)
 	}
-	if len(words) > 1 && f.flags.Sets("name") {
-		return fmt.Errorf("cannot use --name for both %q and %q; put the script's own arguments after --", words[0], words[1])
+	if err := f.checkName(words); err != nil {
+		return err
 	}
 	for _, word := range words {
 		specs, err := f.loader.Load(ctx, word)

@@ -64,8 +64,8 @@ func (s *start) start(ctx context.Context, words []string) error {
 		}
 		scripts.Apps, names = append(scripts.Apps, &pb.App{Spec: string(spec.JSON())}), append(names, spec.Name)
 	}
-	if len(words) > 1 && s.flags.Sets("name") {
-		return fmt.Errorf("cannot use --name for both %q and %q; put the script's own arguments after --", words[0], words[1])
+	if err := s.checkName(words); err != nil {
+		return err
 	}
 	err := s.add(ctx, others...)
 	if len(words) == 0 {
@@ -84,6 +84,13 @@ func (s *start) start(ctx context.Context, words []string) error {
 		names = append(names, spec.Name)
 	}
 	return exitStatus(s.cli.run(ctx, append(append([]string{"logs", "--"}, names...), s.targets...)))
+}
+
+func (ch *change) checkName(words []string) error {
+	if len(words) > 1 && ch.flags.Sets("name") {
+		return fmt.Errorf("cannot use --name for both %q and %q; put the script's own arguments after --", words[0], words[1])
+	}
+	return nil
 }
 
 func (s *start) launch(ctx context.Context, scripts *pb.Change) error {

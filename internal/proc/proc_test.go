@@ -18,14 +18,14 @@ import (
 var testReaper = sync.OnceValues(func() (*Reaper, error) { return NewReaper(os.TempDir(), keeper.Nowhere{}) })
 
 // shell runs a line, and returns its tree and a wait for the tree's end.
-func shell(t *testing.T, line string, o Options) (tree *Tree, gone func() Status) {
+func shell(t *testing.T, line string) (tree *Tree, gone func() Status) {
 	t.Helper()
 	reaper, err := testReaper()
 	if err != nil {
 		t.Fatal(err)
 	}
 	ended := make(chan Status, 1)
-	o.UID, o.Gone = os.Geteuid(), func(s Status) { ended <- s }
+	o := Options{UID: os.Geteuid(), Gone: func(s Status) { ended <- s }}
 	tree, gone = reaper.NewTree(o), sync.OnceValue(func() Status { return <-ended })
 	if err := tree.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ(), FDs: []int{0, 1, 2}}); err != nil {
 		t.Fatal(err)
@@ -58,7 +58,7 @@ func running(pid int) bool {
 
 func TestStatuses(t *testing.T) {
 	for line, want := range map[string]string{"exit 0": "0  code 0", "exit 200": "200  code 200", "kill -USR1 $$": "-1 SIGUSR1 SIGUSR1"} {
-		_, gone := shell(t, line, Options{})
+		_, gone := shell(t, line)
 		if got := fmt.Sprintf("%d %s %s", gone().Code(), gone().Signal(), gone()); got != want {
 			t.Errorf("%q gives %q, want %q", line, got, want)
 		}
@@ -68,7 +68,7 @@ func TestStatuses(t *testing.T) {
 func TestEveryQuickExitArrives(t *testing.T) {
 	var waits []func() Status
 	for code := range 100 {
-		_, gone := shell(t, fmt.Sprint("exit ", code), Options{})
+		_, gone := shell(t, fmt.Sprint("exit ", code))
 		waits = append(waits, gone)
 	}
 	for code, gone := range waits {
@@ -80,7 +80,7 @@ func TestEveryQuickExitArrives(t *testing.T) {
 
 func TestNothingOutlivesACrashedLeader(t *testing.T) {
 	testenv.Need(t, "setsid")
-	tree, gone := shell(t, "sleep 600 & (setsid env -i sleep 600 &); wait", Options{})
+	tree, gone := shell(t, "sleep 600 & (setsid env -i sleep 600 &); wait")
 	children := sleepers(t, tree, 2)
 	if err := tree.Signal(syscall.SIGKILL); err != nil || gone().Signal() != "SIGKILL" {
 		t.Fatalf("the leader ended with %s (%v)", gone(), err)
@@ -91,7 +91,7 @@ func TestNothingOutlivesACrashedLeader(t *testing.T) {
 }
 
 func TestAStopWaitsForTheWholeTree(t *testing.T) {
-	tree, gone := shell(t, "(trap '' TERM; exec sleep 600) & wait", Options{})
+	tree, gone := shell(t, "(trap '' TERM; exec sleep 600) & wait")
 	child := sleepers(t, tree, 1)[0]
 	tree.Stop(syscall.SIGTERM)
 	testenv.Eventually(t, "the leader has ended", func() bool { return !tree.Alive() })
@@ -104,7 +104,7 @@ func TestAStopWaitsForTheWholeTree(t *testing.T) {
 }
 
 func TestSurvivorsAreFoundByTheirTag(t *testing.T) {
-	known, _ := shell(t, "sleep 600 & wait", Options{})
+	known, _ := shell(t, "sleep 600 & wait")
 	sleepers(t, known, 1)
 	reaper, _ := testReaper()
 	lost := reaper.NewTree(Options{})
