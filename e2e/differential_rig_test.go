@@ -131,8 +131,9 @@ func (c contestant) look(in Instance, seen outcome) {
 }
 
 var (
-	// varying names need only be there.
-	varying = strings.Fields("created_at pm_uptime unique_id env axm_monitor axm_actions axm_options")
+	// varying names need only be there. PM2 counts even a restart by hand as
+	// unstable if it comes within a second.
+	varying = strings.Fields("created_at pm_uptime unstable_restarts unique_id env axm_monitor axm_actions axm_options")
 	// empty values say nothing. PM2 gives one to a variable that has the app's name.
 	empty = []string{"", "{}", "[]", "map[]", "[object Object]"}
 	// incidental names come from the shell or from Node, not from the supervisor.
