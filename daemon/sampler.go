@@ -111,7 +111,9 @@ func (s *sampler) each(apps []supervisor.AppView, visit func(*supervisor.AppView
 				*g = gauge{worker: w, meter: monitor.NewMeter(in.StartedAt), history: g.history}
 			}
 			if g.worker != nil && now.Sub(g.readAt) >= shelfLife {
-				g.pids = census()[g.worker.Tag()]
+				if !g.meter.Still() {
+					g.pids = census()[g.worker.Tag()]
+				}
 				g.usage, g.readAt = g.meter.Read(g.pids, now), now
 			}
 			visit(&apps[i], in, g)

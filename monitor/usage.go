@@ -34,6 +34,8 @@ type Meter struct {
 	since     time.Time
 	usedSince time.Duration
 	cpu       float64
+	// still says that the last reading found every process as the one before did.
+	still bool
 }
 
 type reading struct {
@@ -52,8 +54,10 @@ func NewMeter(began time.Time) *Meter {
 func (m *Meter) Read(pids []int, now time.Time) Usage {
 	var used time.Duration
 	var memory uint64
+	m.still = len(pids) == len(m.processes)
 	for _, pid := range pids {
 		r, own := m.processes[pid], proc.CPUTime(pid)
+		m.still = m.still && own == r.own
 		if own != r.own || now.Sub(r.at) > memoryShelfLife {
 			r = read(pid, own, now)
 			m.processes[pid] = r
@@ -74,6 +78,15 @@ func (m *Meter) Read(pids []int, now time.Time) Usage {
 		m.since, m.usedSince = now, used
 	}
 	return Usage{CPU: m.cpu, Memory: memory}
+}
+
+// Still reports whether none of the processes has run since before the last
+// reading. The tree then has the same members, as a fork takes CPU time.
+func (m *Meter) Still() bool {
+	for pid, r := range m.processes {
+		m.still = m.still && proc.CPUTime(pid) == r.own
+	}
+	return m.still && len(m.processes) > 0
 }
 
 func read(pid int, own time.Duration, now time.Time) reading {

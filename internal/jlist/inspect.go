@@ -1,7 +1,6 @@
 package jlist
 
 import (
-	"bufio"
 	"bytes"
 	"io"
 	"strings"
@@ -14,19 +13,20 @@ const breakAt = 76
 
 // Inspect writes what Write does, as Node's util.inspect would show it.
 func Inspect(out io.Writer, snapshot *pb.Snapshot) error {
-	var compact bytes.Buffer
-	if err := Write(&compact, snapshot); err != nil {
-		return err
+	const margin = "\n  "
+	open, end := "["+margin, "\n]\n"
+	if len(snapshot.Instances) == 0 {
+		open, end = "[", "]\n"
 	}
-	p := printer{out: bufio.NewWriterSize(out, 64<<10), rest: compact.String()}
-	p.value("\n", 0)
-	p.out.WriteByte('\n')
-	return p.out.Flush()
+	return render(out, snapshot, open, ","+margin, end, func(text *bytes.Buffer, element []byte) {
+		p := printer{out: text, rest: string(element)}
+		p.value(margin, 0)
+	})
 }
 
 // printer respells valid, compact JSON in one pass.
 type printer struct {
-	out  *bufio.Writer
+	out  *bytes.Buffer
 	rest string
 }
 

@@ -10,8 +10,11 @@ import (
 	"io"
 	"maps"
 	"math"
+	"net"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/ui"
@@ -21,32 +24,43 @@ import (
 // Write turns a snapshot with details into one line of JSON. A value that
 // looks secret is masked unless the app's own env setting declares it.
 func Write(out io.Writer, snapshot *pb.Snapshot) error {
-	apps := make(map[uint32]*settings, len(snapshot.Apps))
+	return render(out, snapshot, "[", ",", "]", func(text *bytes.Buffer, element []byte) { text.Write(element) })
+}
+
+// render writes the elements, each respelled from its JSON, between the given
+// marks. Every core takes a share of a long list.
+func render(out io.Writer, snapshot *pb.Snapshot, open, between, end string, respell func(*bytes.Buffer, []byte)) error {
+	apps := make(map[uint32]func() (*settings, error), len(snapshot.Apps))
 	for _, a := range snapshot.Apps {
-		s, err := readSettings(a)
-		if err != nil {
-			return fmt.Errorf("cannot read the settings of app %d: %w; run `pmgo update`", a.Id, err)
-		}
-		apps[a.Id] = s
+		apps[a.Id] = sync.OnceValues(func() (*settings, error) { return readSettings(a) })
 	}
-	w := &writer{variables: map[string]variable{}, taken: map[string]bool{}}
-	w.encoder = json.NewEncoder(&w.buf)
-	w.encoder.SetEscapeHTML(false)
-	w.buf.WriteByte('[')
-	for i, in := range snapshot.Instances {
-		if i > 0 {
-			w.buf.WriteByte(',')
-		}
-		w.instance(in, cmp.Or(apps[in.AppId], &settings{}))
-		if w.buf.Len() > 64<<10 {
-			if _, err := w.buf.WriteTo(out); err != nil {
-				return err
+	const leastShare = 32
+	shares := slices.Collect(slices.Chunk(snapshot.Instances, max(leastShare, len(snapshot.Instances)/runtime.GOMAXPROCS(0)+1)))
+	texts, errs := make([]bytes.Buffer, len(shares)), make([]error, len(shares))
+	var rendering sync.WaitGroup
+	for i, share := range shares {
+		rendering.Go(func() {
+			w, text := newWriter(), &texts[i]
+			for j, in := range share {
+				if i+j > 0 {
+					text.WriteString(between)
+				}
+				respell(text, w.element(in, apps[in.AppId]))
 			}
-		}
+			errs[i] = w.err
+		})
 	}
-	w.buf.WriteByte(']')
-	_, err := w.buf.WriteTo(out)
-	return cmp.Or(w.err, err)
+	rendering.Wait()
+	if err := cmp.Or(errs...); err != nil {
+		return err
+	}
+	parts := net.Buffers{[]byte(open)}
+	for i := range texts {
+		parts = append(parts, texts[i].Bytes())
+	}
+	parts = append(parts, []byte(end))
+	_, err := parts.WriteTo(out)
+	return err
 }
 
 // settings keeps a spec as JSON, whose keys and units are already PM2's.
@@ -111,6 +125,32 @@ type metric struct {
 type action struct {
 	Name string `json:"action_name"`
 	Type string `json:"action_type"`
+}
+
+func newWriter() *writer {
+	w := &writer{variables: map[string]variable{}, taken: map[string]bool{}}
+	w.encoder = json.NewEncoder(&w.buf)
+	w.encoder.SetEscapeHTML(false)
+	return w
+}
+
+// element returns an instance's JSON, which lasts until the next call.
+func (w *writer) element(in *pb.Instance, read func() (*settings, error)) []byte {
+	s := &settings{}
+	if read != nil {
+		var err error
+		if s, err = read(); err != nil {
+			w.err = fmt.Errorf("cannot read the settings of app %d: %w; run `pmgo update`", in.AppId, err)
+		}
+	}
+	w.buf.Reset()
+	if w.err == nil {
+		w.instance(in, s)
+	}
+	if w.err != nil {
+		return []byte("{}")
+	}
+	return w.buf.Bytes()
 }
 
 func (w *writer) instance(in *pb.Instance, s *settings) {
