@@ -50,10 +50,11 @@ func TestAMillionLinesThroughRotation(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
 	startObedient(h, "a", "--time", "--log-max-size", "1M", "--log-max-files", "99")
-	h.MustRun("send", "a", "seq 1000000")
-	h.AwaitText(logPath(h, "a-out.log"), ": 1000000\n")
-	wantCount(t, wholeLog(h, "a-out.log"), 1_000_000)
-	wantCount(t, h.MustRun("logs", "a", "--raw", "--nostream", "--lines", "2000000").Stdout, 1_000_000)
+	lines := testenv.Bulk(1_000_000)
+	h.MustRun("send", "a", fmt.Sprint("seq ", lines))
+	h.AwaitText(logPath(h, "a-out.log"), fmt.Sprintf(": %d\n", lines))
+	wantCount(t, wholeLog(h, "a-out.log"), lines)
+	wantCount(t, h.MustRun("logs", "a", "--raw", "--nostream", "--lines", "2000000").Stdout, lines)
 }
 
 func TestFilesAndFollowersLoseNoLineToDaemonKills(t *testing.T) {

@@ -24,7 +24,7 @@ func TestOrderMatchesNode(t *testing.T) {
 		{{1, ops{{Kind: "read", ID: 1}}}, {2, ops{{Kind: "timeout", ID: 4}, {Kind: "immediate", ID: 3}, {Kind: "tick", ID: 2}}}},
 	}
 	fixed := []string{"log 1, tick 2, promise 3, timeout 4", "read 1, tick 2, immediate 3, timeout 4"}
-	for seed := range uint64(testenv.Size(1000, 20_000)) {
+	for seed := range uint64(testenv.Size(testenv.Bulk(1000), 20_000)) {
 		programs = append(programs, generate(seed))
 	}
 

@@ -14,7 +14,7 @@ import (
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
 func forEachSeed(t *testing.T, test func(*rig, *rand.Rand)) {
-	for seed := range uint64(testenv.Size(200, 3000)) {
+	for seed := range uint64(testenv.Size(testenv.Bulk(300), 3000)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			withRig(t, func(r *rig) { test(r, rand.New(rand.NewPCG(seed, 0))) })
 		})

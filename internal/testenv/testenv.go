@@ -47,14 +47,27 @@ func Size(quick, full int) int {
 	return quick
 }
 
+// Bulk is n, or a tenth of it under -short, which the race detector runs with.
+func Bulk(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 // Eventually waits until the condition holds, and fails the test if it never does.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(30 * time.Second)
-	for pause := time.Millisecond; !holds(); pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		began := time.Now()
+		if holds() {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
-		time.Sleep(pause)
+		// A costly check must not take the cores from what it waits for.
+		time.Sleep(max(pause, min(2*time.Since(began), 200*time.Millisecond)))
 	}
 }
