@@ -43,7 +43,7 @@ var works = []work{
 
 	{"keepalive", moreTable, "keep-alive throughput", pmgoAndPM2, nodeAndWrk, 3, each(keepAlive)},
 	{"blocked", moreTable, "waits beside a blocked worker", pmgoAndPM2, []string{"node"}, 3, each(blockedWorker)},
-	{"agent", moreTable, "the Node agent's cost", []*peer{pmgo}, nodeAndWrk, 9, each(agentCost)},
+	{"agent", moreTable, "the Node agent's cost", []*peer{pmgo}, nodeAndWrk, 25, each(agentCost)},
 	{"monit", moreTable, "the CPU of an open dashboard", pmgoAndPM2, nil, 1, each(openDashboard)},
 
 	{"verbs", wideTable, "each verb as a whole command", pmgoAndPM2, nil, 1, atEachSize(timeVerbs)},

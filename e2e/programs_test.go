@@ -65,7 +65,10 @@ func TestWhatCannotRunLeavesNoApp(t *testing.T) {
 	h.MustFail(`user "absent" does not exist`, "start", "job.sh", "--user", "absent")
 	h.MustFail("absent.env", "start", "job.sh", "--env-file", "absent.env")
 	h.MustFail("no #! line", "start", "./notes")
-	h.MustFail("needs a package.json", "start", "npm", "--", "start")
+	t.Run("npm", func(t *testing.T) {
+		testenv.Need(t, "npm")
+		NewHost(t).MustFail("needs a package.json", "start", "npm", "--", "start")
+	})
 	if list := h.List(); len(list) != 0 {
 		t.Errorf("left behind: %+v", list)
 	}
