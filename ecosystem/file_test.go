@@ -227,12 +227,12 @@ func TestPathsKeepSymlinks(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.write("releases/1/a.js", "")
-	r.write("releases/shared/a.js", "")
+	r.write("releases/common/a.js", "")
 	root := r.Dir
 	r.Dir = filepath.Join(root, "current")
 	r.check(os.Symlink("releases/1", r.Dir))
 	equal(t, r.load("a.yml", "script: a.js")[0].Cwd, r.Dir)
-	equal(t, r.load("a.yml", "{script: a.js, cwd: ../shared}")[0].Cwd, filepath.Join(realPath(root), "releases/shared"))
+	equal(t, r.load("a.yml", "{script: a.js, cwd: ../common}")[0].Cwd, filepath.Join(realPath(root), "releases/common"))
 }
 
 func TestWhatIsConfig(t *testing.T) {
