@@ -117,17 +117,20 @@ func TestASlowFollowerSlowsNoApp(t *testing.T) {
 	h := NewHost(t)
 	startObedient(h, "a")
 	follower := h.Start("logs", "a", "--raw")
-	h.MustRun("send", "a", "echo ready >&2")
-	follower.Await("ready")
+	// Until it has shown a line of each file, the flood could pass for history.
+	h.MustRun("send", "a", "echo out is live; echo err is live >&2")
+	follower.Await("out is live")
+	follower.Await("err is live")
 	follower.Signal(syscall.SIGSTOP)
 	defer follower.Signal(syscall.SIGCONT)
-	const lines = 300_000
-	h.MustRun("send", "a", fmt.Sprintf("yes %099d | head -n %d; touch done", 0, lines))
+	const lines = 200_000
+	// At 128 bytes a line, no block ends within one that could be half shown and then counted.
+	h.MustRun("send", "a", fmt.Sprintf("yes %0127d | head -n %d; touch done", 0, lines))
 	testenv.Eventually(t, "the app has finished", func() bool { _, err := os.Stat(h.Path("done")); return err == nil })
 	follower.Signal(syscall.SIGCONT)
 	follower.Await("fell behind")
 	testenv.Eventually(t, "each line is shown or counted", func() bool {
-		total := strings.Count(follower.Stdout(), "\n")
+		total := strings.Count(follower.Stdout(), "0\n")
 		for _, match := range regexp.MustCompile(`skipped (\d+) line`).FindAllStringSubmatch(follower.Stderr(), -1) {
 			skipped, _ := strconv.Atoi(match[1])
 			total += skipped
