@@ -32,7 +32,8 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 	apps, stores, slots := map[uint32]*application{}, map[uint32]*Record{}, map[[2]int]*slot{}
 	for _, record := range records {
 		a := s.newApplication(record.ID, &record.Release)
-		a.stored, apps[a.id], stores[a.id] = true, a, record
+		// Halted from the first, or an early exit would fill slots whose survivors are yet to come.
+		a.stored, a.halted, apps[a.id], stores[a.id] = true, true, a, record
 		for _, stored := range record.Slots {
 			sl := a.addSlot(stored)
 			if p := sl.Pause; p != nil {
@@ -60,13 +61,13 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 			spec.Name, spec.KillTimeout = w.Name, cmp.Or(w.KillTimeout, spec.KillTimeout)
 			stores[w.App] = &Record{Release: Release{Spec: spec, Program: &launch.Program{}}}
 			apps[w.App] = s.newApplication(w.App, &stores[w.App].Release)
+			apps[w.App].halted = true
 		}
 		s.apps.reserve(w.App, w.Slot)
 		apps[w.App].adopt(w, stores[w.App].releaseOf(w.Revision), slots[[2]int{int(w.App), w.Slot}])
 	}
 	for _, a := range apps {
 		a.mu.Lock()
-		a.halted = true
 		s.apps.publish(a)
 		a.mu.Unlock()
 	}
