@@ -8,6 +8,11 @@ import (
 	"time"
 )
 
+// firstRequestGrace is for a connection that has not asked anything yet. Its
+// request may be a few round trips away, and a client that loses its first one
+// does not try again.
+const firstRequestGrace = 2 * time.Second
+
 // connections follows the HTTP connections of all servers, and drains them.
 //
 // http.Server.Shutdown closes an idle connection at once, and so loses the
@@ -23,7 +28,7 @@ type connections struct {
 }
 
 type connection struct {
-	busy  bool
+	state http.ConnState
 	quiet *time.Timer
 }
 
@@ -71,7 +76,7 @@ func (cs *connections) track(conn net.Conn, state http.ConnState) {
 		c.quiet.Stop()
 		c.quiet = nil
 	}
-	c.busy = state == http.StateActive
+	c.state = state
 	// A hijacked connection, such as a WebSocket, has no last request to wait for.
 	if state == http.StateClosed || state == http.StateHijacked {
 		delete(cs.open, conn)
@@ -107,11 +112,15 @@ func (cs *connections) checkEmpty() {
 }
 
 func (cs *connections) closeWhenQuiet(conn net.Conn, c *connection) {
-	if c.busy {
+	grace := cs.grace
+	switch c.state {
+	case http.StateActive:
 		return
+	case http.StateNew:
+		grace = max(grace, firstRequestGrace)
 	}
 	var timer *time.Timer
-	timer = time.AfterFunc(cs.grace, func() {
+	timer = time.AfterFunc(grace, func() {
 		// On a starved machine a request can have arrived and not been read yet.
 		unread := hasInput(conn)
 		cs.mu.Lock()

@@ -58,18 +58,32 @@ func TestDrainClosesQuietConnectionsOnly(t *testing.T) {
 		socket := listen(t)
 		serve(t, s.app, s.server)
 		d.share(socket)
-		silent, idle := dial(t, socket.Addr()), dial(t, socket.Addr()).ask("/")
+		late, idle := dial(t, socket.Addr()), dial(t, socket.Addr()).ask("/")
 		idle.expect("/")
 		busy := dial(t, socket.Addr()).ask("/held")
 		<-s.entered
 
 		d.drain(patience, 10*ms)
-		silent.expectEnd()
 		idle.expectEnd()
 		close(s.release)
 		busy.expect("/held")
+		busy.expectEnd()
+		// The grace has run out twice, but a first request gets longer.
+		equal(t, "closing in the drain", late.ask("/").expect("/"), true)
 		d.expect(wire.Drained)
 	})
+}
+
+func TestDrainGivesUpOnAClientThatNeverAsks(t *testing.T) {
+	d, socket := newDaemon(t), listen(t)
+	s := newSite(t, false)
+	serve(t, s.app, s.server)
+	d.share(socket)
+	silent, later := dial(t, socket.Addr()), dial(t, socket.Addr()).ask("/")
+	later.expect("/") // so both have been accepted
+	d.drain(2*patience, ms)
+	silent.expectEnd()
+	d.expect(wire.Drained)
 }
 
 func TestDrainEndsAtItsTimeout(t *testing.T) {

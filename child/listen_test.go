@@ -40,13 +40,7 @@ func TestBlockedLoopLeavesConnectionsToOthers(t *testing.T) {
 	<-s.entered
 	time.Sleep(20 * ms) // the length of the block so far
 
-	check(t, socket.SetDeadline(time.Now().Add(patience)))
-	for range 20 {
-		dial(t, socket.Addr())
-		conn, err := socket.Accept()
-		check(t, err)
-		conn.Close()
-	}
+	expectLeftToOthers(t, socket)
 	waiting := dial(t, socket.Addr()).ask("/")
 	close(s.release)
 	busy.expect("/held")
@@ -118,16 +112,22 @@ func TestHoldLeavesConnectionsToOthers(t *testing.T) {
 			s := newSite(t, false)
 			serve(t, s.app, s.server)
 			d.share(socket)
-			check(t, socket.SetDeadline(time.Now().Add(patience)))
-			for range 20 {
-				dial(t, socket.Addr())
-				conn, err := socket.Accept()
-				check(t, err)
-				conn.Close()
-			}
+			expectLeftToOthers(t, socket)
 			waiting := dial(t, socket.Addr()).ask("/")
 			end(d)
 			waiting.expect("/")
 		})
+	}
+}
+
+// expectLeftToOthers plays another instance, which must get every new connection.
+func expectLeftToOthers(t *testing.T, socket *net.TCPListener) {
+	t.Helper()
+	check(t, socket.SetDeadline(time.Now().Add(patience)))
+	for range 20 {
+		dial(t, socket.Addr())
+		conn, err := socket.Accept()
+		check(t, err)
+		conn.Close()
 	}
 }
