@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,12 +38,7 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	root.SetFlagErrorFunc(usageError)
-	help := root.HelpFunc()
-	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		wrapped := fmt.Sprintf("FlagUsagesWrapped %d", c.terminal(c.stdout).Width)
-		cmd.SetUsageTemplate(strings.ReplaceAll(cmd.UsageTemplate(), "FlagUsages ", wrapped+" "))
-		help(cmd, args)
-	})
+	root.SetHelpFunc(c.help)
 
 	flags := root.PersistentFlags()
 	flags.BoolVarP(&c.silent, "silent", "s", false, "print no progress and no table, only errors")
@@ -125,6 +121,16 @@ func (c *cli) run(ctx context.Context, args []string) int {
 	root := newRoot(c)
 	root.SetArgs(verbFirst(root, args))
 	return c.report(root.ExecuteContext(ctx))
+}
+
+// help wraps the flags to the terminal. Cobra's own way to that is a template,
+// which would keep the linker from dropping any unused method.
+func (c *cli) help(cmd *cobra.Command, _ []string) {
+	usage := cmd.UsageString()
+	for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
+		usage = strings.Replace(usage, flags.FlagUsages(), flags.FlagUsagesWrapped(c.terminal(c.stdout).Width), 1)
+	}
+	fmt.Fprintf(c.stdout, "%s\n\n%s", strings.TrimSpace(cmp.Or(cmd.Long, cmd.Short)), usage)
 }
 
 func (c *cli) withoutVerb(root *cobra.Command, _ []string) error {
