@@ -36,7 +36,7 @@ func newPrettylist(c *cli) *cobra.Command {
 
 func (c *cli) printDetails(write func(io.Writer, *pb.Snapshot) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, targets []string) error {
-		// Nearly all that this allocates lives until it ends.
+		// Most of what this allocates is the snapshot, which lives until it ends.
 		debug.SetGCPercent(800)
 		snapshot, err := c.snapshot(cmd.Context(), &pb.ListRequest{Targets: withoutAll(targets), Details: true})
 		if err != nil {

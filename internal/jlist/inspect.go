@@ -1,6 +1,7 @@
 package jlist
 
 import (
+	"bufio"
 	"bytes"
 	"io"
 	"strings"
@@ -18,20 +19,21 @@ func Inspect(out io.Writer, snapshot *pb.Snapshot) error {
 	if len(snapshot.Instances) == 0 {
 		open, end = "[", "]\n"
 	}
-	return render(out, snapshot, open, ","+margin, end, func(text *bytes.Buffer, element []byte) {
-		p := printer{out: text, rest: string(element)}
-		p.value(margin, 0)
+	return render(out, snapshot, open, ","+margin, end, func(out *bufio.Writer, element []byte) {
+		p := printer{out: bytes.NewBuffer(out.AvailableBuffer()), tokens: tokens(element)}
+		p.print(margin, 0)
+		_, _ = out.Write(p.out.Bytes())
 	})
 }
 
 // printer respells valid, compact JSON in one pass.
 type printer struct {
-	out  *bytes.Buffer
-	rest string
+	out *bytes.Buffer
+	tokens
 }
 
-// value prints the next value, whose line starts with margin and a key.
-func (p *printer) value(margin string, keyWidth int) {
+// print writes the next value, whose line starts with margin and a key.
+func (p *printer) print(margin string, keyWidth int) {
 	token := p.next()
 	if token[0] == '"' {
 		p.quoted(token)
@@ -42,10 +44,10 @@ func (p *printer) value(margin string, keyWidth int) {
 		return
 	}
 	inner, outer := margin+"  ", margin
-	if p.endsWithin(breakAt - len(margin) - keyWidth) {
+	if p.closesWithin(breakAt - len(margin) - keyWidth) {
 		inner, outer = " ", " "
 	}
-	if p.rest[0] == '}' || p.rest[0] == ']' {
+	if p.tokens[0] == '}' || p.tokens[0] == ']' {
 		p.out.WriteString(p.next())
 		return
 	}
@@ -55,7 +57,7 @@ func (p *printer) value(margin string, keyWidth int) {
 		if token == "{" {
 			width = p.key()
 		}
-		p.value(inner, width)
+		p.print(inner, width)
 		end := p.next()
 		if end != "," {
 			p.out.WriteString(outer)
@@ -88,40 +90,6 @@ func (p *printer) quoted(token string) {
 	p.out.WriteByte('\'')
 	p.out.WriteString(strings.ReplaceAll(text, `\"`, `"`))
 	p.out.WriteByte('\'')
-}
-
-// endsWithin reports whether the open object or array closes within a width.
-func (p printer) endsWithin(width int) bool {
-	for depth := 1; depth > 0 && width >= 0; {
-		token := p.next()
-		width -= len(token)
-		switch token {
-		case "{", "[":
-			depth++
-		case "}", "]":
-			depth--
-		}
-	}
-	return width >= 0
-}
-
-func (p *printer) next() string {
-	n := 1
-	switch p.rest[0] {
-	case '{', '}', '[', ']', ',', ':':
-	case '"':
-		for ; p.rest[n] != '"'; n++ {
-			if p.rest[n] == '\\' {
-				n++
-			}
-		}
-		n++
-	default:
-		n = strings.IndexAny(p.rest, ",]}")
-	}
-	token := p.rest[:n]
-	p.rest = p.rest[n:]
-	return token
 }
 
 func identifier(name string) bool {

@@ -3,18 +3,13 @@
 package jlist
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"math"
-	"net"
-	"runtime"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/ui"
@@ -24,79 +19,38 @@ import (
 // Write turns a snapshot with details into one line of JSON. A value that
 // looks secret is masked unless the app's own env setting declares it.
 func Write(out io.Writer, snapshot *pb.Snapshot) error {
-	return render(out, snapshot, "[", ",", "]", func(text *bytes.Buffer, element []byte) { text.Write(element) })
+	return render(out, snapshot, "[", ",", "]", func(out *bufio.Writer, element []byte) { _, _ = out.Write(element) })
 }
 
 // render writes the elements, each respelled from its JSON, between the given
-// marks. Every core takes a share of a long list.
-func render(out io.Writer, snapshot *pb.Snapshot, open, between, end string, respell func(*bytes.Buffer, []byte)) error {
-	apps := make(map[uint32]func() (*settings, error), len(snapshot.Apps))
+// marks. Flush reports any write that failed.
+func render(to io.Writer, snapshot *pb.Snapshot, open, between, end string, respell func(*bufio.Writer, []byte)) error {
+	apps := make(map[uint32]*pb.App, len(snapshot.Apps))
 	for _, a := range snapshot.Apps {
-		apps[a.Id] = sync.OnceValues(func() (*settings, error) { return readSettings(a) })
+		apps[a.Id] = a
 	}
-	const leastShare = 32
-	shares := slices.Collect(slices.Chunk(snapshot.Instances, max(leastShare, len(snapshot.Instances)/runtime.GOMAXPROCS(0)+1)))
-	texts, errs := make([]bytes.Buffer, len(shares)), make([]error, len(shares))
-	var rendering sync.WaitGroup
-	for i, share := range shares {
-		rendering.Go(func() {
-			w, text := newWriter(), &texts[i]
-			for j, in := range share {
-				if i+j > 0 {
-					text.WriteString(between)
-				}
-				respell(text, w.element(in, apps[in.AppId]))
-			}
-			errs[i] = w.err
-		})
+	out := bufio.NewWriterSize(to, 64<<10)
+	w := &writer{object: object{taken: map[string]bool{}}, variables: map[string]variable{}}
+	_, _ = out.WriteString(open)
+	for i, in := range snapshot.Instances {
+		if i > 0 {
+			_, _ = out.WriteString(between)
+		}
+		if w.instance(in, apps[in.AppId]); w.err != nil {
+			return fmt.Errorf("cannot list %q: %w", in.Name, w.err)
+		}
+		respell(out, w.Bytes())
 	}
-	rendering.Wait()
-	if err := cmp.Or(errs...); err != nil {
-		return err
-	}
-	parts := net.Buffers{[]byte(open)}
-	for i := range texts {
-		parts = append(parts, texts[i].Bytes())
-	}
-	parts = append(parts, []byte(end))
-	_, err := parts.WriteTo(out)
-	return err
+	_, _ = out.WriteString(end)
+	return out.Flush()
 }
 
-// settings keeps a spec as JSON, whose keys and units are already PM2's.
-type settings struct {
-	app      *pb.App
-	keys     map[string]json.RawMessage
-	declared map[string]string
-}
-
-func readSettings(a *pb.App) (*settings, error) {
-	s := &settings{app: a}
-	if err := json.Unmarshal([]byte(a.Spec), &s.keys); err != nil {
-		return nil, err
-	}
-	delete(s.keys, "shell_env")
-	if env, ok := s.keys["env"]; ok {
-		return s, json.Unmarshal(env, &s.declared)
-	}
-	return s, nil
-}
-
-func (s *settings) get(key, otherwise string) json.RawMessage {
-	if value, ok := s.keys[key]; ok {
-		return value
-	}
-	return json.RawMessage(otherwise)
-}
-
+// writer holds the JSON of one instance at a time.
 type writer struct {
-	buf     bytes.Buffer
-	encoder *json.Encoder
-	err     error
-	// variables are encoded once, since most are the same for every app.
+	object
+	settings settings
+	// variables are judged and encoded once, since most are the same for every app.
 	variables map[string]variable
-	// taken holds the keys of the object being written, where the first wins.
-	taken map[string]bool
 }
 
 type variable struct {
@@ -127,33 +81,9 @@ type action struct {
 	Type string `json:"action_type"`
 }
 
-func newWriter() *writer {
-	w := &writer{variables: map[string]variable{}, taken: map[string]bool{}}
-	w.encoder = json.NewEncoder(&w.buf)
-	w.encoder.SetEscapeHTML(false)
-	return w
-}
-
-// element returns an instance's JSON, which lasts until the next call.
-func (w *writer) element(in *pb.Instance, read func() (*settings, error)) []byte {
-	s := &settings{}
-	if read != nil {
-		var err error
-		if s, err = read(); err != nil {
-			w.err = fmt.Errorf("cannot read the settings of app %d: %w; run `pmgo update`", in.AppId, err)
-		}
-	}
-	w.buf.Reset()
-	if w.err == nil {
-		w.instance(in, s)
-	}
-	if w.err != nil {
-		return []byte("{}")
-	}
-	return w.buf.Bytes()
-}
-
-func (w *writer) instance(in *pb.Instance, s *settings) {
+func (w *writer) instance(in *pb.Instance, a *pb.App) {
+	w.Reset()
+	w.settings.read(a.GetSpec())
 	var delay *loop
 	if l := in.Loop; l != nil {
 		delay = &loop{l.P50Ms, l.P99Ms, l.MaxMs, l.Utilization, l.BlockedMs}
@@ -166,32 +96,32 @@ func (w *writer) instance(in *pb.Instance, s *settings) {
 	w.field("loop", delay)
 	w.key("pm2_env")
 	w.open()
-	w.state(in, s)
+	w.state(in, a)
 	w.key("env")
-	w.buf.WriteByte('{')
-	w.environment(in, s, nil)
-	w.buf.WriteByte('}')
-	for _, key := range slices.Sorted(maps.Keys(s.keys)) {
-		w.field(key, s.keys[key])
+	w.WriteByte('{')
+	w.environment(in, nil)
+	w.WriteByte('}')
+	for _, m := range w.settings.members {
+		w.field(m.key, m.value)
 	}
 	// Scripts also read variables straight from pm2_env.
-	w.environment(in, s, w.taken)
-	w.buf.WriteString("}}")
+	w.environment(in, w.taken)
+	w.WriteString("}}")
 }
 
-func (w *writer) state(in *pb.Instance, s *settings) {
+func (w *writer) state(in *pb.Instance, a *pb.App) {
 	w.field("status", in.Status)
 	w.field("name", in.Name)
 	w.field("namespace", in.Namespace)
 	w.field("pm_id", in.Id)
 	w.field("NODE_APP_INSTANCE", in.Index)
-	w.field("instances", s.app.GetInstances())
-	w.field("version", cmp.Or(s.app.GetVersion(), "N/A"))
+	w.field("instances", a.GetInstances())
+	w.field("version", cmp.Or(a.GetVersion(), "N/A"))
 	w.field("exec_mode", ui.Mode(in)+"_mode")
-	w.field("exec_interpreter", cmp.Or(s.app.GetInterpreter(), "none"))
-	w.field("node_args", s.get("node_args", "[]"))
-	w.field("pm_exec_path", s.app.GetScript())
-	w.field("pm_cwd", s.get("cwd", `""`))
+	w.field("exec_interpreter", cmp.Or(a.GetInterpreter(), "none"))
+	w.field("node_args", w.settings.get("node_args", "[]"))
+	w.field("pm_exec_path", a.GetScript())
+	w.field("pm_cwd", w.settings.get("cwd", `""`))
 	w.field("pm_out_log_path", in.OutLog)
 	w.field("pm_err_log_path", in.ErrorLog)
 	if in.CombinedLog != "" {
@@ -210,7 +140,7 @@ func (w *writer) state(in *pb.Instance, s *settings) {
 	if in.LastExit != nil {
 		w.field("exit_code", in.LastExit.Code)
 	}
-	if watch := s.get("watch", "false"); string(watch) == `["."]` {
+	if watch := w.settings.get("watch", "false"); watch == `["."]` {
 		w.field("watch", true)
 	} else {
 		w.field("watch", watch)
@@ -228,20 +158,20 @@ func (w *writer) state(in *pb.Instance, s *settings) {
 	}
 	w.field("axm_monitor", metrics)
 	w.field("axm_actions", actions)
-	w.field("axm_options", struct{}{})
+	w.field("axm_options", raw("{}"))
 }
 
-func (w *writer) environment(in *pb.Instance, s *settings, skip map[string]bool) {
+func (w *writer) environment(in *pb.Instance, skip map[string]bool) {
 	for _, entry := range in.Env {
 		v := w.variable(entry)
 		if skip[v.name] {
 			continue
 		}
 		w.comma()
-		if _, declared := s.declared[v.name]; declared {
-			w.buf.WriteString(v.plain)
+		if _, declared := w.settings.declared[v.name]; declared {
+			w.WriteString(v.plain)
 		} else {
-			w.buf.WriteString(v.masked)
+			w.WriteString(v.masked)
 		}
 	}
 }
@@ -263,45 +193,10 @@ func (w *writer) variable(entry string) variable {
 
 // member encodes in the spare room behind the output.
 func (w *writer) member(name, value string) string {
-	end := w.buf.Len()
-	defer w.buf.Truncate(end)
-	w.value(name)
-	w.buf.WriteByte(':')
-	w.value(value)
-	return string(w.buf.Bytes()[end:])
-}
-
-func (w *writer) open() {
-	clear(w.taken)
-	w.buf.WriteByte('{')
-}
-
-func (w *writer) comma() {
-	if w.buf.Bytes()[w.buf.Len()-1] != '{' {
-		w.buf.WriteByte(',')
-	}
-}
-
-// key takes pmgo's own names, which need no escapes.
-func (w *writer) key(name string) {
-	w.taken[name] = true
-	w.comma()
-	w.buf.WriteByte('"')
-	w.buf.WriteString(name)
-	w.buf.WriteString(`":`)
-}
-
-func (w *writer) field(name string, value any) {
-	if !w.taken[name] {
-		w.key(name)
-		w.value(value)
-	}
-}
-
-func (w *writer) value(value any) {
-	if err := w.encoder.Encode(value); err != nil {
-		w.err = err
-		return
-	}
-	w.buf.Truncate(w.buf.Len() - 1) // Encode's newline
+	end := w.Len()
+	defer w.Truncate(end)
+	w.text(name)
+	w.WriteByte(':')
+	w.text(value)
+	return string(w.Bytes()[end:])
 }
