@@ -123,13 +123,28 @@ func TestNodeScaleAndRestartLoseNothing(t *testing.T) {
 	pids := h.Pids()
 	h.MustRun("scale", "app", "1")
 	h.AwaitGone(pids[1:]...)
+	h.MustRun("restart", "app")
 	for _, load := range []*Traffic{kept, late, fresh} {
-		if load == fresh {
-			h.MustRun("restart", "app")
-		}
 		load.Await(10)
 		t.Log(load.MustLoseNothing().OK, "requests")
 	}
+}
+
+func TestNodeRestartGivesBusyClientsAsLongAsAReload(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one")+`
+const link = require('net').connect(process.env.PMGO_AGENT_SOCKET);
+server.on('listening', () => link.write('{"type":"listening","drains":true}\n{"type":"ready"}\n'));
+require('readline').createInterface(link).on('line', (line) => {
+  console.log(JSON.parse(line).idle_ms);
+  link.write('{"type":"drained"}\n');
+});`)
+	h.MustRun("start", "app.js", "-i", "1", "--merge-logs", "--wait-ready")
+	h.MustRun("restart", "app")
+	load := StartLoad(t, Load{Port: port, KeepAlive: true})
+	h.MustRun("restart", "app")
+	awaitLog(h, "app-out.log", "250\n1000\n")
+	load.MustLoseNothing()
 }
 
 func TestNodeReloadsHTTPS(t *testing.T) {

@@ -148,6 +148,35 @@ require('net').createServer(() => Atomics.wait(new Int32Array(new SharedArrayBuf
 	}
 }
 
+func TestNodeDrainAnswersARequestThatCameDuringABlock(t *testing.T) {
+	a := start(t, agent.Options{}, "app.js", `
+const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+const server = require('http').createServer((_, res) => res.end()).listen(0, '127.0.0.1', () => {
+  const listener = server._handle;
+  const client = require('net').connect(server.address().port, '127.0.0.1');
+  const ask = () => client.write('GET / HTTP/1.1\r\nHost: x\r\n\r\n');
+  // The drain's next look is due in the very turn that blocks.
+  const awaitDrain = () => {
+    if (server._handle === listener) return setImmediate(awaitDrain);
+    setImmediate(() => (ask(), block(1100)));
+    block(20);
+  };
+  client.on('close', () => process.exit()).once('data', () => {
+    client.on('data', () => console.log('answered'));
+    process.on('SIGINT', () => {});
+    awaitDrain();
+  });
+  ask();
+})`)
+	a.accept()
+	a.await(wire.StopSignal)
+	_, err := a.conn.Write([]byte(`{"type":"drain","timeout_ms":60000,"idle_ms":1000}` + "\n"))
+	check(t, err)
+	if err := a.cmd.Wait(); err != nil || a.output.String() != "answered\n" {
+		t.Errorf("got %v, and the output %q", err, &a.output)
+	}
+}
+
 func TestNodeAgentBehindALauncher(t *testing.T) {
 	const run = "require('child_process').spawnSync(process.execPath, %s, { stdio: 'inherit' })"
 	a := start(t, agent.Options{Wrapper: true},

@@ -92,6 +92,20 @@ func (s *Socket) accepting() bool {
 	return on == 1
 }
 
+// Busy reports whether one of the socket's connections may have moved data
+// within the given time. Linux keeps that time only for TCP.
+func (s *Socket) Busy(within time.Duration) bool {
+	if network := s.record.Asked.Network; network != TCP {
+		return network == Unix
+	}
+	family, err := unix.GetsockoptInt(s.FD(), unix.SOL_SOCKET, unix.SO_DOMAIN)
+	busy := false
+	if err == nil {
+		err = dump(func(m []byte) { busy = busy || quietFor(m) < within }, inetQuery(byte(family), stateEstablished, s.Port()))
+	}
+	return busy || err != nil
+}
+
 // newSocket opens an unbound socket that suits the address.
 func newSocket(a Address) (int, error) {
 	kind := unix.SOCK_STREAM | unix.SOCK_CLOEXEC

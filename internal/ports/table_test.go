@@ -14,9 +14,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/e2e"
-	"github.com/pmgo/pmgo/internal/testenv"
-
+	"github.com/pmgo/pmgo/internal/keeper"
 	"github.com/pmgo/pmgo/internal/keeper/keepertest"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func TestParse(t *testing.T) {
@@ -308,6 +308,28 @@ func TestTableProperties(t *testing.T) {
 			t.Fatalf("left %v", v.Items)
 		}
 	})
+}
+
+func TestASocketIsBusyWhileItsOwnConnectionsMoveData(t *testing.T) {
+	t.Parallel()
+	for _, host := range []string{"127.0.0.1", ""} {
+		u := openTable(t, keeper.Nowhere{}).User(1, 1, nil)
+		s, other := acquire(t, u, at(t, TCP, host, e2e.FreePort(t))), acquire(t, u, at(t, TCP, host, e2e.FreePort(t)))
+		conn, err := net.Dial(TCP, e2e.Address(s.Port()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		testenv.Eventually(t, "the connection counts", func() bool { return s.Busy(time.Hour) })
+		if other.Busy(time.Hour) {
+			t.Error("a socket with no connection is busy")
+		}
+		testenv.Eventually(t, "it goes quiet", func() bool { return !s.Busy(50 * time.Millisecond) })
+		testenv.Eventually(t, "data makes it busy", func() bool {
+			fmt.Fprint(conn, "x")
+			return s.Busy(50 * time.Millisecond)
+		})
+	}
 }
 
 func TestListening(t *testing.T) {

@@ -2,9 +2,19 @@ package worker
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/pmgo/pmgo/internal/ports"
 	"github.com/pmgo/pmgo/internal/wire"
+)
+
+const (
+	// BusyIdle is how long a drain waits for the next request of a client that
+	// is likely to send one. Closing the connection may lose that request.
+	BusyIdle = time.Second
+	// A socket is busy while it has moved data within busyWithin.
+	busyWithin = 2 * BusyIdle
 )
 
 // Leaving says that a stop has begun: the worker's sockets stay open for its
@@ -15,8 +25,8 @@ func (w *Worker) Leaving() {
 }
 
 // Drain has the worker stop accepting and finish its requests, until ctx's
-// deadline. It closes connections that are quiet for idle. For a worker that
-// cannot drain it returns at once.
+// deadline. It closes connections that are quiet for idle, or for BusyIdle if a
+// shared socket is busy. For a worker that cannot drain it returns at once.
 func (w *Worker) Drain(ctx context.Context, idle time.Duration) {
 	if w.record.NodeCluster {
 		w.channel.Retire()
@@ -30,12 +40,19 @@ func (w *Worker) Drain(ctx context.Context, idle time.Duration) {
 		for _, l := range w.links {
 			if !l.askedToDrain && (l.drains || serving && l.runtime == "node") {
 				l.askedToDrain, asked = true, true
-				m := wire.Message{Type: wire.Drain, TimeoutMS: time.Until(deadline).Milliseconds(), IdleMS: idle.Milliseconds()}
-				go func() { _ = l.send(m) }()
+				go w.askToDrain(l, deadline, idle)
 			}
 			waiting = waiting || l.askedToDrain && !l.drained
 		}
 		// After a takeover the agent may still have to connect.
 		return !waiting && (asked || !serving && !w.record.Drains)
 	})
+}
+
+func (w *Worker) askToDrain(l *link, deadline time.Time, idle time.Duration) {
+	// Only a shared socket queues new clients meanwhile. Any other refuses them.
+	if idle < BusyIdle && slices.ContainsFunc(w.ports.Held(), func(s *ports.Socket) bool { return s.Busy(busyWithin) }) {
+		idle = BusyIdle
+	}
+	_ = l.send(wire.Message{Type: wire.Drain, TimeoutMS: time.Until(deadline).Milliseconds(), IdleMS: idle.Milliseconds()})
 }

@@ -37,18 +37,19 @@ function drain(servers, timeoutMs, idleMs, passing) {
   const deadline = now() + timeoutMs;
   const isQuiet = quietFor(idleMs);
   return new Promise((resolve) => {
-    const check = () => {
+    /** @param {number} readUntil All that arrived before this time has been read. */
+    const check = (readUntil) => {
       servers.sweep();
       servers.listening.forEach(stopAccepting);
       servers.sessions.forEach((session) => goAway(session, idleMs));
       let waiting = passing() || servers.sessions.size > 0;
-      for (const socket of servers.sockets.values()) waiting = isWorthWaiting(socket, isQuiet) || waiting;
+      for (const socket of servers.sockets.values()) waiting = isWorthWaiting(socket, isQuiet, readUntil) || waiting;
       if (!waiting || now() >= deadline) return resolve();
-      // By way of an immediate, so that requests that arrived while the loop
-      // was busy are read before their connections are judged idle.
-      setTimeout(() => setImmediate(check), POLL_MS + servers.sockets.size / 100).unref();
+      // The loop reads its sockets between a timer and an immediate, and may
+      // block after that. So only the timer's time proves a connection quiet.
+      setTimeout(() => setImmediate(check, now()), POLL_MS + servers.sockets.size / 100).unref();
     };
-    check();
+    check(now());
   });
 }
 
@@ -113,15 +114,15 @@ function goAway(session, idleMs) {
 
 /**
  * Also closes an idle HTTP connection.
- * @param {Socket} socket @param {(socket: Socket, busy: boolean) => boolean} isQuiet
+ * @param {Socket} socket @param {ReturnType<typeof quietFor>} isQuiet @param {number} readUntil
  */
-function isWorthWaiting(socket, isQuiet) {
+function isWorthWaiting(socket, isQuiet, readUntil) {
   // A WebSocket has no last request to wait for.
   if (socket.parser === null || socket.destroyed || socket.writableFinished) return false;
   if (socket._httpMessage) closeAfter(socket._httpMessage);
   // Of another protocol only this much is known: a first question has no answer yet.
   const busy = socket.parser ? Boolean(socket._httpMessage) : socket.bytesRead > 0 && socket.bytesWritten === 0;
-  if (!isQuiet(socket, busy)) return true;
+  if (!isQuiet(socket, busy, readUntil)) return true;
   if (socket.parser) socket.destroy();
   return false;
 }
@@ -133,11 +134,11 @@ function isWorthWaiting(socket, isQuiet) {
 function quietFor(idleMs) {
   /** @type {WeakMap<Socket, { bytes: number, since: number }>} */
   const seen = new WeakMap();
-  return (/** @type {Socket} */ socket, /** @type {boolean} */ busy) => {
+  return (/** @type {Socket} */ socket, /** @type {boolean} */ busy, /** @type {number} */ readUntil) => {
     const bytes = socket.bytesRead + socket.bytesWritten;
     const last = seen.get(socket);
     if (!busy && last?.bytes === bytes) {
-      return now() - last.since >= Math.max(idleMs, socket.bytesWritten === 0 ? FIRST_REQUEST_MS : 0);
+      return readUntil - last.since >= Math.max(idleMs, socket.bytesWritten === 0 ? FIRST_REQUEST_MS : 0);
     }
     seen.set(socket, { bytes, since: now() });
     return false;
