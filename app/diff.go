@@ -53,21 +53,6 @@ func show(v reflect.Value) string {
 	return text
 }
 
-// secretSetting looks through a command line for the likes of --token X and
-// KEY=value.
-func secretSetting(text string) bool {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(` ",[]{}`, r) }) {
-		name, _, assigns := strings.Cut(word, "=")
-		if !assigns && word[0] != '-' && !strings.HasSuffix(word, ":") {
-			name = ""
-		}
-		if Secret(name, word) {
-			return true
-		}
-	}
-	return false
-}
-
 func diffEnv(old, next map[string]string) []string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(next))
 	slices.Sort(names)

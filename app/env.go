@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // EnvFilter names shell variables that an app does not inherit. An entry drops
@@ -30,44 +29,6 @@ func (f EnvFilter) Drops(name string) bool {
 		return entry == FilterAll && name != "PATH" || entry == "="+name || strings.Contains(name, entry)
 	})
 }
-
-// Secret guesses whether a variable's value must stay off the screen.
-func Secret(name, value string) bool {
-	name = strings.ToUpper(name)
-	for _, part := range []string{"SECRET", "PASS", "TOKEN", "KEY", "CREDENTIAL", "PRIVATE", "AUTH", "COOKIE", "WEBHOOK", "SIGNATURE", "_PWD"} {
-		if strings.Contains(name, part) {
-			return true
-		}
-	}
-	for word := range strings.FieldsFuncSeq(name, notAlphanumeric) {
-		if slices.Contains([]string{"PW", "PAT", "PIN", "DSN", "SALT", "JWT", "CERT"}, word) {
-			return true
-		}
-	}
-	return secretValue(value)
-}
-
-// secretValue spots private keys, credentials in URLs and connection strings,
-// and long random words.
-func secretValue(value string) bool {
-	lower := strings.ToLower(value)
-	for _, mark := range []string{"private key", "bearer ", "password=", "pwd=", "secret=", "token=", "key=", "sk_live_"} {
-		if strings.Contains(lower, mark) {
-			return true
-		}
-	}
-	if _, rest, ok := strings.Cut(value, "://"); ok && strings.Contains(rest, "@") {
-		return true
-	}
-	for word := range strings.FieldsFuncSeq(value, notAlphanumeric) {
-		if len(word) >= 20 && strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter) && value[0] != '/' {
-			return true
-		}
-	}
-	return false
-}
-
-func notAlphanumeric(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 func checkEnv(env map[string]string) error {
 	for name, value := range env {

@@ -5,31 +5,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
-	"syscall"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
-
-// MaxFileSize bounds a config file or an env file.
-const MaxFileSize = 10 << 20
-
-// ReadText reads a file's text, without its byte-order mark.
-func ReadText(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > MaxFileSize {
-		return "", errors.New("it is over the limit of 10 MB")
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(data), err
-}
 
 // ReadEnvFile reads NAME=value lines as Node's dotenv does: with comments,
 // "export" and quotes, which may span lines. It expands no $VARIABLE.
@@ -45,16 +23,7 @@ func ReadEnvFile(path string) (map[string]string, error) {
 }
 
 func readEnvFile(path string) (map[string]string, error) {
-	// The daemon calls this, and must not wait for a FIFO's writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && path != os.DevNull {
-		return nil, errors.New("it is not a regular file")
-	}
-	text, err := ReadText(file)
+	text, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +70,8 @@ func cutAssignment(text string) (name, value, rest string, err error) {
 	return name, strings.TrimSpace(value), rest, nil
 }
 
+var escapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`)
+
 // cutQuoted ends a value at the first quote that only a comment follows, so
 // that JSON in double quotes survives.
 func cutQuoted(text string) (value, rest string, err error) {
@@ -120,8 +91,8 @@ func cutQuoted(text string) (value, rest string, err error) {
 			}
 			continue
 		}
-		if value = text[1:i]; quote == '"' && strings.Contains(value, `\`) {
-			value = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`).Replace(value)
+		if value = text[1:i]; quote == '"' {
+			value = escapes.Replace(value)
 		}
 		return value, after, nil
 	}

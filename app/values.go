@@ -183,6 +183,9 @@ func ParseInstances(text string) (Instances, error) {
 	return Count(int(n)), nil
 }
 
+// FollowsCores reports whether the count depends on the machine.
+func (i Instances) FollowsCores() bool { return i == PerCore || strings.HasPrefix(string(i), "-") }
+
 // Resolve returns how many instances to run on so many cores.
 func (i Instances) Resolve(cores int) int {
 	if i == "" {

@@ -49,6 +49,9 @@ func TestResolve(t *testing.T) {
 		if got := count.Resolve(8); got != want {
 			t.Errorf("%q: got %d, want %d", count, got, want)
 		}
+		if follows := count.Resolve(100) != want; count.FollowsCores() != follows {
+			t.Errorf("%q: FollowsCores is not %v", count, follows)
+		}
 	}
 }
 

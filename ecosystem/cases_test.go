@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
@@ -43,7 +44,7 @@ func checkCase(t *testing.T, file string) {
 	r := rigIn(t, dir, expected.Args...)
 	if filepath.Base(dir) == "dotenv" {
 		modules, _ := filepath.Abs("../e2e/node_modules")
-		if !exists(filepath.Join(modules, "dotenv")) {
+		if !files.Exists(filepath.Join(modules, "dotenv")) {
 			testenv.Missing(t, "needs the npm package dotenv; run npm ci in e2e")
 		}
 		r.Environ = append(r.Environ, "NODE_PATH="+modules)

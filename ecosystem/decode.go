@@ -3,7 +3,6 @@ package ecosystem
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"reflect"
 	"strconv"
@@ -12,6 +11,9 @@ import (
 
 	"github.com/pmgo/pmgo/app"
 )
+
+// maxShort bounds, in bytes, a value such as a number or a schedule.
+const maxShort = 1024
 
 // set stores a value in the key's field of target. As under PM2, null, "" and
 // (for a key that is not a switch) false bring back the default.
@@ -71,8 +73,7 @@ func (k *key) isSwitch() bool {
 }
 
 func parse[T any](n *node, read func(string) (T, error)) (T, error) {
-	const longest = 1024
-	if !n.scalar() || len(n.text) > longest {
+	if !n.scalar() || len(n.text) > maxShort {
 		return *new(T), n.unexpected("one short value")
 	}
 	return read(n.text)
@@ -93,6 +94,10 @@ func (k *key) text(n *node) (string, error) {
 }
 
 func (k *key) texts(n *node) ([]string, error) {
+	// Each watched folder repeats the extensions.
+	if k.name == "ext" && len(n.String()) > maxShort {
+		return nil, errors.New("it is over the limit of 1 KB; leave it out to watch every file")
+	}
 	if n.scalar() {
 		switch on, err := boolean(n); {
 		case k.form == "watch" && err == nil && on:
@@ -208,13 +213,6 @@ func variables(n *node) (map[string]string, error) {
 		}
 	}
 	return env, nil
-}
-
-func (e *entry) setEnv(env map[string]string) {
-	if e.Env == nil && len(env) > 0 {
-		e.Env = map[string]string{}
-	}
-	maps.Copy(e.Env, env)
 }
 
 func (k *key) filter(n *node) (app.EnvFilter, error) {

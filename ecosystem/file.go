@@ -15,6 +15,8 @@ import (
 const (
 	// maxApps bounds one file.
 	maxApps = 10_000
+	// maxCopies bounds the variables that every app of a file gets, times the apps.
+	maxCopies = 1_000_000
 	// maxComplaints bounds the errors, and the warnings, about one file.
 	maxComplaints = 20
 )
@@ -61,7 +63,7 @@ func (l *Loader) specs(s *source) ([]*app.Spec, error) {
 	r := &fileReader{Loader: l, source: s, index: newKeyIndex(appKeys(), ignoredKeys()...), environments: map[string]bool{}}
 	r.deployEnv = field{name: "deploy." + l.Flags.Env + ".env", value: s.root.get("deploy").get(l.Flags.Env).get("env")}
 	nodes, err := r.appNodes()
-	if err != nil {
+	if err = cmp.Or(err, r.checkCopies(len(nodes))); err != nil {
 		return nil, fmt.Errorf("cannot read %q: %w", s.name, err)
 	}
 	var apps []written
@@ -81,6 +83,18 @@ func (l *Loader) specs(s *source) ([]*app.Spec, error) {
 		return nil, err
 	}
 	return r.complete(apps)
+}
+
+// checkCopies keeps a small file from growing into gigabytes.
+func (r *fileReader) checkCopies(apps int) error {
+	shared := len(r.deployEnv.value.fields) + len(r.deployEnv.value.items)
+	if r.added != nil {
+		shared += len(r.added.fields)
+	}
+	if apps*shared > maxCopies {
+		return fmt.Errorf("its %d apps would each get %d variables, over the limit of 1,000,000 in all; give each app only those that it needs", apps, shared)
+	}
+	return nil
 }
 
 func (r *fileReader) warn(line int, format string, args ...any) {
@@ -232,17 +246,4 @@ func (r *fileReader) complete(apps []written) ([]*app.Spec, error) {
 		return nil, r.place(apps[slices.IndexFunc(apps, func(w written) bool { return w.Name == cycle.App })], err)
 	}
 	return specs, nil
-}
-
-// someOf lists the first few names.
-func someOf(names []string) string {
-	const few = 10
-	quoted := make([]string, min(len(names), few))
-	for i := range quoted {
-		quoted[i] = fmt.Sprintf("%.80q", names[i])
-	}
-	if len(names) > few {
-		quoted = append(quoted, "…")
-	}
-	return strings.Join(quoted, ", ")
 }

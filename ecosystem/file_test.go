@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 func TestShapes(t *testing.T) {
@@ -71,7 +72,7 @@ func TestValues(t *testing.T) {
 		`args: [1, "", true]`:                        `"args":["1","","true"]`,
 		`args: it's o'clock`:                         `"args":["it's","o'clock"]`,
 		`watch: "true"`:                              `"watch":["."]`,
-		`ext: js,.ts`:                                `"watch":["**/*.js","**/*.ts"]`,
+		`ext: js,.ts`:                                `"watch":["**/*.{js,ts}"]`,
 		`log: true`:                                  `"log_file":"true"`,
 		`out: "NULL"`:                                `"out_file":"/dev/null"`,
 		`err_log: ~/e.log`:                           `"error_file":"/home/me/e.log"`,
@@ -95,25 +96,26 @@ func TestBadValuesNameTheirPlace(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	for line, want := range map[string]string{
-		`instances: foo`:                  `instances of app "api": "foo" is not a count`,
-		`instances: 1025`:                 "limit of 1,024",
-		`cron: 61 * * * *`:                "cron_restart",
-		`kill_timeout: 5 parsecs`:         "is not a duration",
-		`kill_timeout: -1`:                "is not a duration",
-		`max_memory_restart: 500`:         "add a unit",
-		`max_memory_restart: 1,5G`:        "is not a size",
-		`autorestart: maybe`:              "true or false",
-		`exec_mode: clutser`:              "write fork or cluster",
-		`args: {a: 1}`:                    "it is a map",
-		`cwd: [a]`:                        "it is a list",
-		`env: production`:                 "not a map",
-		`env: {A: "a\0"}`:                 "NUL",
-		`health_check: {htp: /}`:          `did you mean "http"`,
-		`listen: nowhere:x`:               "not an address",
-		`stop_exit_codes: [256]`:          "0 to 255",
-		`depends_on: good`:                "",
-		`namespace: ../x`:                 "reads as a path",
-		`health_check: {tcp: 1, http: /}`: "exactly one",
+		`instances: foo`:                     `instances of app "api": "foo" is not a count`,
+		`instances: 1025`:                    "limit of 1,024",
+		`cron: 61 * * * *`:                   "cron_restart",
+		`kill_timeout: 5 parsecs`:            "is not a duration",
+		`kill_timeout: -1`:                   "is not a duration",
+		`max_memory_restart: 500`:            "add a unit",
+		`max_memory_restart: 1,5G`:           "is not a size",
+		`autorestart: maybe`:                 "true or false",
+		`exec_mode: clutser`:                 "write fork or cluster",
+		`args: {a: 1}`:                       "it is a map",
+		`cwd: [a]`:                           "it is a list",
+		`env: production`:                    "not a map",
+		`env: {A: "a\0"}`:                    "NUL",
+		`health_check: {htp: /}`:             `did you mean "http"`,
+		`listen: nowhere:x`:                  "not an address",
+		`stop_exit_codes: [256]`:             "0 to 255",
+		`ext: ` + strings.Repeat("js,", 400): "limit of 1 KB",
+		`depends_on: good`:                   "",
+		`namespace: ../x`:                    "reads as a path",
+		`health_check: {tcp: 1, http: /}`:    "exactly one",
 	} {
 		text := "apps:\n  - {name: good, script: a.js, depends_on: api}\n  - name: api\n    script: a.js\n    " + line
 		if want == "" {
@@ -144,6 +146,12 @@ func TestUnreadableFiles(t *testing.T) {
 	r.refuses("text.yml", "hello", "not a map")
 	r.refuses("comma.json", "{\n\"script\": \"a.js\"\n\"name\": \"a\"}", `line 3: expected "," or "}"`)
 	r.refuses("cut.json", `{"apps": [`, "the file ends")
+}
+
+func TestSharedVariablesAreBounded(t *testing.T) {
+	t.Parallel()
+	text := "{apps: [" + strings.Repeat("{script: 'a.js'},", 1001) + "], deploy: {live: {env: {" + strings.Repeat("A: 1,", 1000) + "}}}}"
+	newRig(t, "--env", "live").refuses("a.json", text, "1001 apps", "1000 variables", "limit of 1,000,000")
 }
 
 func TestUnknownKeysWarn(t *testing.T) {
@@ -232,7 +240,7 @@ func TestPathsKeepSymlinks(t *testing.T) {
 	r.Dir = filepath.Join(root, "current")
 	r.check(os.Symlink("releases/1", r.Dir))
 	equal(t, r.load("a.yml", "script: a.js")[0].Cwd, r.Dir)
-	equal(t, r.load("a.yml", "{script: a.js, cwd: ../common}")[0].Cwd, filepath.Join(realPath(root), "releases/common"))
+	equal(t, r.load("a.yml", "{script: a.js, cwd: ../common}")[0].Cwd, filepath.Join(files.RealPath(root), "releases/common"))
 }
 
 func TestWhatIsConfig(t *testing.T) {
@@ -256,7 +264,7 @@ func TestWhatIsConfig(t *testing.T) {
 func TestStartersLoad(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "--env", "production")
-	r.write("package.json", `{"name": "shop", "scripts": {"start": "node ."}}`)
+	r.write("package.json", "\uFEFF"+`{"name": "shop", "scripts": {"start": "node ."}}`)
 	for _, name := range []string{"a.config.js", "a.config.mjs", "a.yaml"} {
 		text, err := Starter(r.Dir, name)
 		r.check(err)

@@ -1,54 +1,11 @@
 package ecosystem
 
 import (
-	"fmt"
-	"path"
 	"reflect"
-	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/pmgo/pmgo/app"
 )
-
-// entry is an app as it is written: a Spec, and the keys that are only
-// shorthand for parts of one. app.Spec explains the tags.
-type entry struct {
-	app.Spec
-	Port         int      `json:"port" flag:"port" doc:"Sets the variable PORT."`
-	AppendEnv    bool     `json:"append_env_to_name" doc:"Under --env NAME, add -NAME to the app's name."`
-	Extensions   []string `json:"ext" flag:"ext" form:"commas" doc:"Watch only files with these extensions."`
-	ForceFork    bool     `json:"execute_command" flag:"execute-command,x" doc:"Run in fork mode."`
-	NoSourceMaps bool     `json:"disable_source_map_support" doc:"The opposite of source_map_support."`
-	Automation   bool     `json:"automation" flag:"no-automation" doc:"False turns pmx off."`
-}
-
-func newEntry(spec *app.Spec) *entry { return &entry{Spec: *spec, Automation: true} }
-
-// fold moves the shorthand into the Spec.
-func (e *entry) fold() {
-	if e.Port != 0 {
-		e.setEnv(map[string]string{"PORT": fmt.Sprint(e.Port)})
-	}
-	if len(e.Extensions) > 0 {
-		folders := e.Watch
-		if e.Watch = nil; len(folders) == 0 {
-			folders = []string{"."}
-		}
-		for _, folder := range folders {
-			for _, extension := range e.Extensions {
-				e.Watch = append(e.Watch, path.Join(strings.Split(folder, "**")[0], "**", "*."+strings.TrimPrefix(extension, ".")))
-			}
-		}
-	}
-	if e.ForceFork {
-		e.ExecMode = app.Fork
-	}
-	e.SourceMaps = e.SourceMaps && !e.NoSourceMaps
-	e.Agent = e.Agent && e.Automation
-	e.Port, e.Extensions, e.ForceFork, e.NoSourceMaps, e.Automation = 0, nil, false, false, true
-}
 
 // ignoredKeys are PM2's, and have nothing to act on in pmgo.
 func ignoredKeys() []string {
@@ -125,36 +82,4 @@ func normal(name string) string {
 		}
 		return r
 	}, strings.ToLower(strings.TrimSpace(name)))
-}
-
-// didYouMean suggests the nearest of names, if one is near.
-func didYouMean(name string, names []string) string {
-	if best := Nearest(name, names); best != "" {
-		return fmt.Sprintf("; did you mean %q?", best)
-	}
-	return ""
-}
-
-// Nearest returns the one of names that a mistyped name stands for, or "".
-func Nearest(name string, names []string) string {
-	const longest = 64
-	if name = normal(name); len(name) > longest {
-		return ""
-	}
-	best, least := "", min(3, len(name)/3)+1
-	for _, candidate := range names {
-		distance := levenshtein.ComputeDistance(name, normal(candidate))
-		if len(name) >= 4 && (strings.Contains(normal(candidate), name) || sorted(name) == sorted(normal(candidate))) {
-			distance = min(distance, 1+len(name)/6)
-		}
-		if distance < least {
-			best, least = candidate, distance
-		}
-	}
-	return best
-}
-
-// sorted lets swapped letters count as one slip.
-func sorted(text string) string {
-	return string(slices.Sorted(slices.Values([]rune(text))))
 }

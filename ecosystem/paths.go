@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // locate makes an app's paths absolute, and keeps their symlinks so that a
@@ -18,7 +19,7 @@ func (l *Loader) locate(s *app.Spec, configDir string) {
 	}
 	here, there := l.path(l.Dir, s.Cwd), l.path(configDir, s.Cwd)
 	s.Cwd = here
-	if here != there && (!exists(here) && exists(there) || !holds(here, s) && holds(there, s)) {
+	if here != there && (!files.Exists(here) && files.Exists(there) || !holds(here, s) && holds(there, s)) {
 		s.Cwd = there
 	}
 	for _, file := range []*string{&s.OutFile, &s.ErrorFile, &s.LogFile, &s.PidFile} {
@@ -31,7 +32,7 @@ func (l *Loader) locate(s *app.Spec, configDir string) {
 	}
 	for i, name := range s.EnvFile {
 		s.EnvFile[i] = l.path(s.Cwd, name)
-		if beside := l.path(configDir, name); !exists(s.EnvFile[i]) && exists(beside) {
+		if beside := l.path(configDir, name); !files.Exists(s.EnvFile[i]) && files.Exists(beside) {
 			s.EnvFile[i] = beside
 		}
 	}
@@ -52,7 +53,7 @@ func holds(dir string, s *app.Spec) bool {
 		if slices.Contains([]string{"npm", "yarn", "pnpm"}, word) {
 			word = "package.json"
 		}
-		return !filepath.IsAbs(word) && isFile(join(dir, word))
+		return !filepath.IsAbs(word) && files.IsFile(join(dir, word))
 	})
 }
 
@@ -81,7 +82,7 @@ func join(dir, path string) string {
 	}
 	joined := filepath.Join(dir, path)
 	if strings.HasPrefix(path, "..") {
-		if physical := filepath.Join(realPath(dir), path); exists(physical) && realPath(physical) != realPath(joined) {
+		if physical := filepath.Join(files.RealPath(dir), path); files.Exists(physical) && files.RealPath(physical) != files.RealPath(joined) {
 			return physical
 		}
 	}
@@ -91,25 +92,8 @@ func join(dir, path string) string {
 // relink puts back the symlinks of dir into a path that Node, which resolves
 // them, made from __dirname or process.cwd().
 func relink(path, dir string) string {
-	if rest, ok := strings.CutPrefix(path, realPath(dir)); ok && (rest == "" || rest[0] == '/') {
+	if rest, ok := strings.CutPrefix(path, files.RealPath(dir)); ok && (rest == "" || rest[0] == '/') {
 		return dir + rest
 	}
 	return path
-}
-
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir()
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // Stdin is the name of the config file on standard input.
@@ -52,14 +53,14 @@ func (l *Loader) IsConfig(target string) bool {
 		return false
 	}
 	// "json-server db.json" is a command line, and /a.json/ a pattern.
-	return isFile(join(l.Dir, target)) || !strings.Contains(target, " ") && !strings.HasSuffix(target, "/")
+	return files.IsFile(join(l.Dir, target)) || !strings.Contains(target, " ") && !strings.HasSuffix(target, "/")
 }
 
 // Find returns the name of the usual config file in the command's directory.
 func (l *Loader) Find() (string, error) {
 	for _, stem := range []string{"ecosystem.config", "ecosystem", "pmgo", "pm2.config", "pm2", "process", "processes"} {
 		for _, extension := range []string{".js", ".cjs", ".mjs", ".yaml", ".yml", ".json"} {
-			if name := stem + extension; l.IsConfig(name) && isFile(join(l.Dir, name)) {
+			if name := stem + extension; l.IsConfig(name) && files.IsFile(join(l.Dir, name)) {
 				return name, nil
 			}
 		}

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 const scriptStarter = `%s {
@@ -42,12 +44,12 @@ func Starter(dir, name string) (string, error) {
 		Name, Main, Type string
 		Scripts          struct{ Start string }
 	}
-	if data, err := os.ReadFile(filepath.Join(dir, "package.json")); err == nil {
-		_ = json.Unmarshal(data, &project) // It only improves the guesses.
+	if text, err := app.ReadFile(filepath.Join(dir, "package.json")); err == nil {
+		_ = json.Unmarshal([]byte(text), &project) // It only improves the guesses.
 	}
 	script := "app.js"
 	for _, candidate := range []string{"index.js", "app.js", "server.js", project.Main} {
-		if isFile(filepath.Join(dir, candidate)) {
+		if files.IsFile(filepath.Join(dir, candidate)) {
 			script = candidate
 		}
 	}

@@ -123,7 +123,7 @@ func (w *workload) object(version, kind, key string, body object) object {
 
 func (w *workload) replicas() int {
 	count := w.spec.Instances.Resolve(w.Cores)
-	if count != w.spec.Instances.Resolve(w.Cores+app.MaxInstances) {
+	if w.spec.Instances.FollowsCores() {
 		w.warn("instances: %s becomes %d; --cores sets what it counts from", w.spec.Instances, count)
 	}
 	return count

@@ -1,13 +1,12 @@
 package launch
 
 import (
-	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 const noInterpreter = "none"
@@ -15,20 +14,19 @@ const noInterpreter = "none"
 // file is something to run.
 type file struct {
 	path string
+	// pinned is the path that stays the same when a release link is swapped.
+	pinned string
 	// own files are the app's, as opposed to those found on PATH.
 	own bool
 	// command files run as a shell would run them: by shebang, not extension.
 	command bool
 }
 
-// pinned is the path that stays the same when a release link is swapped. The
-// links of installed programs stay, since some act on the name they are run by.
-func (f file) pinned() string {
-	if f.own {
-		return realPath(f.path)
-	}
-	return f.path
-}
+func ownFile(path string) file { return file{path: path, pinned: files.RealPath(path), own: true} }
+
+// commandFile keeps an installed program's links, since some act on the name
+// they are run by.
+func commandFile(path string) file { return file{path: path, pinned: path, command: true} }
 
 func (r *resolver) runFile(f file, interpreter string, args []string) error {
 	name := filepath.Base(f.path)
@@ -44,7 +42,6 @@ func (r *resolver) runFile(f file, interpreter string, args []string) error {
 	}
 	binary := strings.HasPrefix(head, "\x7fELF")
 	shebang, shebangArgs := parseShebang(head)
-	hasExtension := interpretersFor(f.path) != nil
 	switch {
 	case isNode(name) && (binary || shebang != ""):
 		return r.runNodeCommand(f.path, args)
@@ -52,21 +49,22 @@ func (r *resolver) runFile(f file, interpreter string, args []string) error {
 		return r.interpret(f, interpreter, nil, args)
 	case binary:
 		return r.execute(f, args)
-	case shebang != "" && (f.command || !hasExtension || interpreter == noInterpreter):
+	case shebang != "" && (f.command || interpreter == noInterpreter || interpretersFor(f.path) == nil):
 		return r.interpret(f, shebang, shebangArgs, args)
 	case interpreter == noInterpreter:
 		return r.execute(f, args)
-	case hasExtension:
-		return r.interpret(f, r.byExtension(f.path), nil, args)
+	}
+	if usual := interpretersFor(f.path); usual != nil {
+		return r.interpret(f, r.firstInstalled(usual), nil, args)
 	}
 	return fmt.Errorf("script %q has no known extension and no #! line; add one, or name its interpreter with --interpreter", f.path)
 }
 
 func (r *resolver) execute(f file, args []string) error {
-	if !isExecutable(f.path) {
+	if !files.IsExecutable(f.path) {
 		return fmt.Errorf("%q is not executable; run chmod +x on it", f.path)
 	}
-	r.Path, r.Script, r.Interpreter = f.pinned(), f.pinned(), noInterpreter
+	r.Path, r.Script, r.Interpreter = f.pinned, f.pinned, noInterpreter
 	r.Args = append([]string{calledAs(f.path)}, args...)
 	r.classify(f.path)
 	return nil
@@ -75,7 +73,7 @@ func (r *resolver) execute(f file, args []string) error {
 // calledAs keeps a program's own link, from which Python finds its virtual
 // environment, and pins the folders above it.
 func calledAs(path string) string {
-	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	return filepath.Join(files.RealPath(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (r *resolver) interpret(f file, interpreter string, interpreterArgs, args []string) error {
@@ -87,7 +85,7 @@ func (r *resolver) interpret(f file, interpreter string, interpreterArgs, args [
 	if slices.Contains(options, stripTypes) && tooOldForTypeScript(path) {
 		return fmt.Errorf("%q needs Bun or Node 22.6 or later; install one, compile the app, or use --interpreter tsx", f.path)
 	}
-	r.Path, r.Script, r.Interpreter = calledAs(path), f.pinned(), interpreter
+	r.Path, r.Script, r.Interpreter = calledAs(path), f.pinned, interpreter
 	r.Args = slices.Concat([]string{r.Path}, options, []string{r.Script}, args)
 	r.classify(path)
 	if r.Kind == Node && (r.launches(f) || nodeLaunches(options)) {
@@ -148,7 +146,11 @@ func (r *resolver) findInterpreter(name string) (string, error) {
 
 // interpretersFor lists those that can run a file, the usual one first.
 func interpretersFor(path string) []string {
-	switch cmp.Or(filepath.Ext(path), filepath.Ext(realPath(path))) {
+	extension := filepath.Ext(path)
+	if extension == "" {
+		extension = filepath.Ext(files.RealPath(path))
+	}
+	switch extension {
 	case ".js", ".cjs", ".mjs":
 		return []string{"node"}
 	case ".ts", ".cts", ".mts":
@@ -175,15 +177,15 @@ func interpretersFor(path string) []string {
 	return nil
 }
 
-// byExtension picks the first interpreter for a file that is installed, or else
-// the last.
-func (r *resolver) byExtension(path string) (interpreter string) {
-	for _, interpreter = range interpretersFor(path) {
+// firstInstalled settles for the last of the interpreters.
+func (r *resolver) firstInstalled(interpreters []string) string {
+	last := len(interpreters) - 1
+	for _, interpreter := range interpreters[:last] {
 		if r.lookPath(interpreter) != "" {
-			break
+			return interpreter
 		}
 	}
-	return interpreter
+	return interpreters[last]
 }
 
 // withFormatOption adds the option that an interpreter needs to read this kind of file.
@@ -196,40 +198,4 @@ func withFormatOption(interpreter, script string, options []string) []string {
 		return append(slices.Clip(options), stripTypes)
 	}
 	return options
-}
-
-// readHead returns as much of a file as the kernel reads to execute it.
-func readHead(path string) (string, error) {
-	f, err := os.Open(path)
-	if os.IsPermission(err) && isExecutable(path) {
-		return "\x7fELF", nil // only a binary can run without being readable
-	}
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, 256))
-	return string(head), err
-}
-
-// parseShebang looks through env, so that pmgo knows the real interpreter.
-func parseShebang(head string) (interpreter string, args []string) {
-	line, _, _ := strings.Cut(strings.TrimPrefix(head, "\uFEFF"), "\n")
-	line, ok := strings.CutPrefix(line, "#!")
-	words := strings.Fields(line)
-	if !ok || len(words) == 0 {
-		return "", nil
-	}
-	interpreter = words[0]
-	arg := strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(line), interpreter))
-	if filepath.Base(interpreter) == "env" {
-		plain, ok := parsePlain(strings.TrimPrefix(arg, "-S"))
-		if ok && len(plain.assignments) == 0 && !strings.HasPrefix(plain.words[0], "-") {
-			return plain.words[0], plain.words[1:]
-		}
-	}
-	if arg == "" {
-		return interpreter, nil
-	}
-	return interpreter, []string{arg}
 }

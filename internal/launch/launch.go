@@ -4,7 +4,6 @@ package launch
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // Kind says how a program relates to Node, which decides how it gets the agent
@@ -69,17 +69,18 @@ func Resolve(spec *app.Spec) (*Program, error) {
 		r.Kind = Wrapper
 	}
 	r.Version = r.version()
-	// Counting the cores costs as much as all the rest, so a fixed count goes without.
-	if r.Instances = spec.Instances.Resolve(0); r.Instances != spec.Instances.Resolve(math.MaxInt32) {
-		r.Instances = spec.Instances.Resolve(Cores())
+	var cores int
+	if spec.Instances.FollowsCores() {
+		cores = Cores() // which costs as much as all the rest
 	}
+	r.Instances = spec.Instances.Resolve(cores)
 	r.Cluster = r.clusters()
 	return r.Program, nil
 }
 
 // Exists reports whether the files that p needs are still there.
 func (p *Program) Exists() bool {
-	return exists(p.Dir) && exists(p.Path) && exists(p.Script)
+	return files.Exists(p.Dir) && files.Exists(p.Path) && files.Exists(p.Script)
 }
 
 // PidFile is where the instance with the given id notes its pid; dir is the
@@ -124,7 +125,7 @@ func (r *resolver) findDir() error {
 	if err != nil {
 		return fmt.Errorf("its cwd %q is out of reach: %w", r.spec.Cwd, err)
 	}
-	if !isDir(dir) {
+	if !files.IsDir(dir) {
 		return fmt.Errorf("its cwd %q is not a folder; correct cwd", r.spec.Cwd)
 	}
 	r.Dir = dir
@@ -146,7 +147,7 @@ func (r *resolver) clusters() bool {
 // that the app merely uses.
 func (r *resolver) version() string {
 	dir := filepath.Dir(r.Script)
-	if r.Interpreter == noInterpreter || installed(r.Script) || r.Script == r.Path || isDir(r.Script) {
+	if r.Interpreter == noInterpreter || installed(r.Script) || r.Script == r.Path || files.IsDir(r.Script) {
 		dir = r.Dir
 	}
 	if pkg, err := nearestPackage(dir); err == nil && pkg.Version != "" {

@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
@@ -28,8 +29,8 @@ type sandbox struct {
 	root string
 }
 
-func newSandbox(t *testing.T, files map[string]string) sandbox {
-	s := sandbox{t, realPath(t.TempDir())}
+func newSandbox(t *testing.T, written contents) sandbox {
+	s := sandbox{t, files.RealPath(t.TempDir())}
 	for _, name := range []string{"node", "python3", "bash", "java", "sleep"} {
 		s.write("../bin/"+name, elf)
 	}
@@ -37,7 +38,7 @@ func newSandbox(t *testing.T, files map[string]string) sandbox {
 		s.write("../bin/"+name, "#!/usr/bin/env node\n")
 	}
 	s.write("app.js", "")
-	for name, text := range files {
+	for name, text := range written {
 		s.write(name, text)
 	}
 	return s
@@ -95,37 +96,37 @@ func envMap(list []string) map[string]string {
 	return env
 }
 
-type files = map[string]string
+type contents = map[string]string
 
-func scripts(body string) files { return files{"package.json": `{"scripts": {` + body + `}}`} }
+func scripts(body string) contents { return contents{"package.json": `{"scripts": {` + body + `}}`} }
 
 func TestCommand(t *testing.T) {
 	t.Parallel()
 	const npmStart = `"script": "npm", "args": ["start"]`
 	for _, c := range []struct {
 		settings string
-		files    files
+		files    contents
 		want     string
 	}{
 		{`"script": "app.js", "args": ["a b"], "node_args": ["--x"]`, nil, "node: node|--x|./app.js|a b"},
-		{`"script": "my app.mjs"`, files{"my app.mjs": ""}, "node: node|./my app.mjs"},
+		{`"script": "my app.mjs"`, contents{"my app.mjs": ""}, "node: node|./my app.mjs"},
 		{`"script": "app.js", "share": "bind"`, nil, "wrapper: node|./app.js"},
 		{`"script": "app.js", "node_args": ["--watch"]`, nil, "wrapper: node|--watch|./app.js"},
-		{`"script": "."`, files{"index.js": ""}, "node: node|."},
-		{`"script": "a.py"`, files{"a.py": "#!/bin/false"}, "other: python3|./a.py"},
-		{`"script": "a.py", "exec_interpreter": "venv/bin/python"`, files{"a.py": "", "venv/bin/python": "->../../../bin/python3"}, "other: ./venv/bin/python|./a.py"},
-		{`"script": "a.sh"`, files{"a.sh": ""}, "wrapper: bash|./a.sh"},
-		{`"script": "a.jar", "node_args": ["-Xmx1g"]`, files{"a.jar": "PK"}, "other: java|-Xmx1g|-jar|./a.jar"},
-		{`"script": "a.ts"`, files{"a.ts": ""}, "node: node|--experimental-strip-types|./a.ts"},
-		{`"script": "a.ts"`, files{"a.ts": "", "../bin/bun": elf}, "other: bun|./a.ts"},
-		{`"script": "a.ts", "exec_interpreter": "tsx"`, files{"a.ts": "", "node_modules/.bin/tsx": "#!/usr/bin/env node"}, "wrapper: ./node_modules/.bin/tsx|./a.ts"},
-		{`"script": "www"`, files{"www": "#!/usr/bin/env node\r\n"}, "node: node|./www"},
-		{`"script": "www"`, files{"www": "\uFEFF#! /usr/bin/env -S node --x\n"}, "node: node|--x|./www"},
-		{`"script": "job"`, files{"job": "#!/bin/sh -eu\n"}, "wrapper: " + calledAs("/bin/sh") + "|-eu|./job"},
-		{`"script": "server.v2"`, files{"server.v2": elf}, "other: ./server.v2"},
-		{`"script": "sleep", "args": ["9"], "exec_interpreter": "none"`, files{"sleep/x": ""}, "other: sleep|9"},
+		{`"script": "."`, contents{"index.js": ""}, "node: node|."},
+		{`"script": "a.py"`, contents{"a.py": "#!/bin/false"}, "other: python3|./a.py"},
+		{`"script": "a.py", "exec_interpreter": "venv/bin/python"`, contents{"a.py": "", "venv/bin/python": "->../../../bin/python3"}, "other: ./venv/bin/python|./a.py"},
+		{`"script": "a.sh"`, contents{"a.sh": ""}, "wrapper: bash|./a.sh"},
+		{`"script": "a.jar", "node_args": ["-Xmx1g"]`, contents{"a.jar": "PK"}, "other: java|-Xmx1g|-jar|./a.jar"},
+		{`"script": "a.ts"`, contents{"a.ts": ""}, "node: node|--experimental-strip-types|./a.ts"},
+		{`"script": "a.ts"`, contents{"a.ts": "", "../bin/bun": elf}, "other: bun|./a.ts"},
+		{`"script": "a.ts", "exec_interpreter": "tsx"`, contents{"a.ts": "", "node_modules/.bin/tsx": "#!/usr/bin/env node"}, "wrapper: ./node_modules/.bin/tsx|./a.ts"},
+		{`"script": "www"`, contents{"www": "#!/usr/bin/env node\r\n"}, "node: node|./www"},
+		{`"script": "www"`, contents{"www": "\uFEFF#! /usr/bin/env -S node --x\n"}, "node: node|--x|./www"},
+		{`"script": "job"`, contents{"job": "#!/bin/sh -eu\n"}, "wrapper: " + calledAs("/bin/sh") + "|-eu|./job"},
+		{`"script": "server.v2"`, contents{"server.v2": elf}, "other: ./server.v2"},
+		{`"script": "sleep", "args": ["9"], "exec_interpreter": "none"`, contents{"sleep/x": ""}, "other: sleep|9"},
 		{`"script": "app.js", "exec_interpreter": "node@20", "env": {"NVM_DIR": "ROOT/app"}`,
-			files{"versions/node/v20.9.0/bin/node": elf, "versions/node/v20.11.1/bin/node": elf, "versions/node/v200.0.0/bin/node": elf},
+			contents{"versions/node/v20.9.0/bin/node": elf, "versions/node/v20.11.1/bin/node": elf, "versions/node/v200.0.0/bin/node": elf},
 			"node: ./versions/node/v20.11.1/bin/node|./app.js"},
 
 		{`"script": "node", "args": ["-r", "x", "app.js", "--watch"]`, nil, "node: node|-r|x|./app.js|--watch"},
@@ -136,20 +137,20 @@ func TestCommand(t *testing.T) {
 		{`"script": "cd x && node app.js", "args": ["$a"]`, nil, `wrapper: bash|-c|cd x && node app.js "$@"|bash|$a`},
 		{`"script": "exit 7"`, nil, "wrapper: bash|-c|exit 7"},
 		{`"script": "npx next start"`, nil, "wrapper: node|npx|next|start"},
-		{`"script": "node_modules/t/cli.js"`, files{"node_modules/t/cli.js": ""}, "wrapper: node|./node_modules/t/cli.js"},
+		{`"script": "node_modules/t/cli.js"`, contents{"node_modules/t/cli.js": ""}, "wrapper: node|./node_modules/t/cli.js"},
 
 		{npmStart, scripts(`"start": "node app.js"`), "node: node|./app.js"},
-		{npmStart, files{"package.json": "\uFEFF{}", "server.js": ""}, "node: node|./server.js"},
+		{npmStart, contents{"package.json": "\uFEFF{}", "server.js": ""}, "node: node|./server.js"},
 		{`"script": "npm run -s a -- --b"`, scripts(`"a": "yarn start:prod", "start:prod": "X=1 node app.js"`), "wrapper: node|yarn|start:prod|--b"},
 		{`"script": "npm run -s a -- --b"`, scripts(`"a": "node app.js"`), "node: node|./app.js|--b"},
 		{`"script": "pnpm run a"`, scripts(`"a": "yarn start:prod", "start:prod": "X=1 node app.js"`), "node: node|./app.js"},
 		{`"script": "yarn", "args": ["start"], "exec_interpreter": "bash"`, scripts(`"start": "node app.js"`), "node: node|./app.js"},
-		{npmStart, files{"package.json": `{"scripts": {"start": "next start"}}`, "node_modules/.bin/next": "#!/usr/bin/env node"}, "wrapper: node|./node_modules/.bin/next|start"},
+		{npmStart, contents{"package.json": `{"scripts": {"start": "next start"}}`, "node_modules/.bin/next": "#!/usr/bin/env node"}, "wrapper: node|./node_modules/.bin/next|start"},
 		{npmStart, scripts(`"start": "node app.js", "prestart": "tsc"`), "wrapper: node|npm|start"},
 		{npmStart, scripts(`"start": "tsc && node app.js"`), "wrapper: node|npm|start"},
 		{npmStart, scripts(`"start": "npm start"`), "wrapper: node|npm|start"},
-		{npmStart, files{"package.json": `{"scripts": {"start": "node app.js"}}`, ".npmrc": "node-options=--x"}, "wrapper: node|npm|start"},
-		{`"script": "yarn start"`, files{"package.json": `{"scripts": {"start": "node app.js"}}`, ".pnp.cjs": ""}, "wrapper: node|yarn|start"},
+		{npmStart, contents{"package.json": `{"scripts": {"start": "node app.js"}}`, ".npmrc": "node-options=--x"}, "wrapper: node|npm|start"},
+		{`"script": "yarn start"`, contents{"package.json": `{"scripts": {"start": "node app.js"}}`, ".pnp.cjs": ""}, "wrapper: node|yarn|start"},
 		{`"script": "npm start --prefix x"`, nil, "wrapper: node|npm|start|--prefix|x"},
 	} {
 		s := newSandbox(t, c.files)
@@ -161,7 +162,7 @@ func TestCommand(t *testing.T) {
 
 func TestErrorsNameTheCause(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t, files{
+	s := newSandbox(t, contents{
 		"a.rb": "", "a.ts": "", "notes": "text", "dir/x": "", "copied": elf + "2", "job": "#!/no/shell", "package.json": "{}",
 		"../include/node/node_version.h": "#define NODE_MAJOR_VERSION 22\n#define NODE_MINOR_VERSION 5\n",
 	})
@@ -217,7 +218,7 @@ func TestMode(t *testing.T) {
 
 func TestProgramKeepsItsRelease(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t, files{"1/a.js": "", "1/package.json": `{"version": "1.0.0"}`, "2/a.js": "", "current": "->1"})
+	s := newSandbox(t, contents{"1/a.js": "", "1/package.json": `{"version": "1.0.0"}`, "2/a.js": "", "current": "->1"})
 	for _, settings := range []string{`"script": "a.js", "cwd": "ROOT/app/current"`, `"script": "current/a.js"`, `"script": "node current/a.js"`} {
 		s.write("current", "->1")
 		before := s.resolve(settings)
@@ -236,7 +237,7 @@ func TestProgramKeepsItsRelease(t *testing.T) {
 
 func TestEnv(t *testing.T) {
 	t.Parallel()
-	s := newSandbox(t, files{".env": "B=file\nC=file\nPORT=4000\n", "a.py": ""})
+	s := newSandbox(t, contents{".env": "B=file\nC=file\nPORT=4000\n", "a.py": ""})
 	spec := s.spec(`"script": "a.py", "env_file": ["ROOT/app/.env"], "env": {"C": "env", "status": "mine", "pm_id": "x"},
 		"increment_var": "PORT", "instance_var": "INDEX", "restart_delay": 250`)
 	spec.ShellEnv = append(spec.ShellEnv, "A=shell", "B=shell", "C=shell", "name=shell", "PWD=/", "LISTEN_ADDR=:1",
@@ -266,7 +267,7 @@ func TestEnv(t *testing.T) {
 func TestDirectRunSeesWhatNpmGives(t *testing.T) {
 	t.Parallel()
 	npm := testenv.Need(t, "npm")
-	s := newSandbox(t, files{"sub/x": "", "package.json": `{"name": "@a/b", "version": "1.2.3", "engines": {"node": ">=18"},
+	s := newSandbox(t, contents{"sub/x": "", "package.json": `{"name": "@a/b", "version": "1.2.3", "engines": {"node": ">=18"},
 		"config": {"port": 8080, "deep": {"on": true, "off": false, "none": null, "list": [1.5, "b"]}},
 		"scripts": {"start": "A='b c' env"}}`})
 	spec := s.spec(`"script": "npm start", "cwd": "ROOT/app/sub"`)
@@ -330,16 +331,16 @@ func TestQuota(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		cgroup string
-		files  files
+		files  contents
 		want   int
 	}{
-		{"0::/a/b\n", files{"a/b/cpu.max": "max 100000\n"}, 8},
-		{"0::/a/b\n", files{"a/b/cpu.max": "400000 100000\n", "a/cpu.max": "150000 100000\n"}, 2},
-		{"0::/\n", files{"cpu.max": "100000 100000\n"}, 1},
-		{"0::/\n", files{"cpu.max": "5000 100000\n"}, 1},
-		{"0::/\n", files{"cpu.max": "6400000 100000\n"}, 8},
-		{"4:cpu,cpuacct:/docker/x\n0::/\n", files{"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3},
-		{"4:cpu:/\n", files{"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8},
+		{"0::/a/b\n", contents{"a/b/cpu.max": "max 100000\n"}, 8},
+		{"0::/a/b\n", contents{"a/b/cpu.max": "400000 100000\n", "a/cpu.max": "150000 100000\n"}, 2},
+		{"0::/\n", contents{"cpu.max": "100000 100000\n"}, 1},
+		{"0::/\n", contents{"cpu.max": "5000 100000\n"}, 1},
+		{"0::/\n", contents{"cpu.max": "6400000 100000\n"}, 8},
+		{"4:cpu,cpuacct:/docker/x\n0::/\n", contents{"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3},
+		{"4:cpu:/\n", contents{"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8},
 		{"", nil, 8},
 	} {
 		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(c.cgroup)}}
@@ -380,5 +381,15 @@ func BenchmarkEnv(b *testing.B) {
 	program, _ := Resolve(spec)
 	for b.Loop() {
 		program.Env(spec, Instance{})
+	}
+}
+
+func TestAPipeForAPackageFileIsNotWaitedFor(t *testing.T) {
+	s := newSandbox(t, nil)
+	s.check(syscall.Mkfifo(s.root+"/app/package.json", 0o644))
+	program, err := Resolve(s.spec(`"script": "app.js"`))
+	s.check(err)
+	if program.Version != "N/A" {
+		t.Errorf("got version %q", program.Version)
 	}
 }

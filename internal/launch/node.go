@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 const stripTypes = "--experimental-strip-types"
@@ -36,7 +38,7 @@ func (r *resolver) launches(f file) bool {
 	if isLauncher(filepath.Base(f.path)) {
 		return true
 	}
-	return r.spec.Balance == "" && (!f.own || installed(realPath(f.path)))
+	return r.spec.Balance == "" && (!f.own || installed(f.pinned))
 }
 
 // nodeLaunches reports whether these options make node run the app as its child.
@@ -61,9 +63,9 @@ func (r *resolver) runNodeCommand(node string, args []string) error {
 	args = slices.Concat(r.spec.InterpreterArgs, args)
 	i := scriptIndex(args)
 	if i < len(args) {
-		script := file{path: r.local(args[i]), own: true}
-		if exists(script.path) {
-			r.Script, args[i] = script.pinned(), script.pinned()
+		script := ownFile(r.local(args[i]))
+		if files.Exists(script.path) {
+			r.Script, args[i] = script.pinned, script.pinned
 		} else if i == 0 && slices.Contains(interpretersFor(script.path), "node") {
 			return r.missing(script.path)
 		}
@@ -107,7 +109,7 @@ func (r *resolver) findNvmNode(version string) (string, error) {
 			best = entry.Name()
 		}
 	}
-	if path := filepath.Join(dir, best, "bin", "node"); best != "" && isExecutable(path) {
+	if path := filepath.Join(dir, best, "bin", "node"); best != "" && files.IsExecutable(path) {
 		return path, nil
 	}
 	return "", fmt.Errorf("interpreter not found: Node %s is not in %q; run nvm install %[1]s", version, dir)
@@ -124,7 +126,7 @@ func versionNumbers(version string) (numbers []int) {
 // tooOldForTypeScript asks the header that Node installs beside itself. Without
 // one, node gets to refuse for itself.
 func tooOldForTypeScript(node string) bool {
-	header, err := os.ReadFile(filepath.Join(realPath(node), "../../include/node/node_version.h"))
+	header, err := os.ReadFile(filepath.Join(files.RealPath(node), "../../include/node/node_version.h"))
 	if err != nil {
 		return false
 	}

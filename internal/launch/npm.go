@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -9,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // maxScriptDepth ends a chain of package scripts that name one another.
@@ -29,10 +31,10 @@ type packageFile struct {
 
 func nearestPackage(from string) (*packageFile, error) {
 	for dir := range upwards(from) {
-		text, err := os.ReadFile(filepath.Join(dir, "package.json"))
+		text, err := app.ReadFile(filepath.Join(dir, "package.json"))
 		if err == nil {
 			pkg := &packageFile{dir: dir}
-			return pkg, json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), pkg)
+			return pkg, json.Unmarshal([]byte(text), pkg)
 		}
 	}
 	return nil, os.ErrNotExist
@@ -60,7 +62,7 @@ func (r *resolver) runPackageScript(manager string, args []string) (done bool, e
 		return false, nil // the manager explains a broken file best
 	}
 	line := pkg.script(call.script)
-	if line == "" && call.script == "start" && isFile(filepath.Join(pkg.dir, "server.js")) {
+	if line == "" && call.script == "start" && files.IsFile(filepath.Join(pkg.dir, "server.js")) {
 		line = "node server.js"
 	}
 	if line == "" && name == "npm" {
@@ -111,12 +113,12 @@ func (r *resolver) managerIsConfigured(packageDir string) bool {
 		}
 	}
 	for _, dir := range slices.AppendSeq([]string{r.env["HOME"]}, upwards(packageDir)) {
-		if exists(filepath.Join(dir, ".pnp.cjs")) || exists(filepath.Join(dir, ".pnp.js")) {
+		if files.Exists(filepath.Join(dir, ".pnp.cjs")) || files.Exists(filepath.Join(dir, ".pnp.js")) {
 			return true
 		}
 		for _, name := range []string{".npmrc", ".yarnrc", ".yarnrc.yml", "pnpm-workspace.yaml"} {
-			text, _ := os.ReadFile(filepath.Join(dir, name))
-			settings.Write(text)
+			text, _ := app.ReadFile(filepath.Join(dir, name))
+			settings.WriteString(text)
 		}
 	}
 	return slices.ContainsFunc([]string{
@@ -128,8 +130,8 @@ func (r *resolver) managerIsConfigured(packageDir string) bool {
 func (r *resolver) setPackageEnv(manager string, pkg *packageFile, call scriptCall, line string) {
 	set := r.setCommandEnv
 	if node := r.lookPath("node"); node != "" {
-		set("NODE", realPath(node))
-		set("npm_node_execpath", realPath(node))
+		set("NODE", files.RealPath(node))
+		set("npm_node_execpath", files.RealPath(node))
 	}
 	var path []string
 	for dir := range upwards(pkg.dir) {
@@ -141,9 +143,9 @@ func (r *resolver) setPackageEnv(manager string, pkg *packageFile, call scriptCa
 	set("npm_command", call.command)
 	set("npm_lifecycle_event", call.script)
 	set("npm_lifecycle_script", line)
-	set("npm_execpath", realPath(manager))
+	set("npm_execpath", files.RealPath(manager))
 	set("npm_config_local_prefix", pkg.dir)
-	if own, err := nearestPackage(filepath.Dir(realPath(manager))); err == nil && own.Name == filepath.Base(manager) {
+	if own, err := nearestPackage(filepath.Dir(files.RealPath(manager))); err == nil && own.Name == filepath.Base(manager) {
 		set("npm_config_user_agent", own.Name+"/"+own.Version)
 	}
 	set("npm_package_json", filepath.Join(pkg.dir, "package.json"))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // Portable is the command that runs spec from its cwd on another machine, such
@@ -22,7 +23,7 @@ func Portable(spec *app.Spec) []string {
 	switch {
 	case IsFileServer(spec):
 		return fileServerCommand("pmgo")
-	case strings.ContainsAny(script, " \t\n") && !isFile(path):
+	case strings.ContainsAny(script, " \t\n") && !files.IsFile(path):
 		if plain, ok := parsePlain(script); ok && len(plain.assignments) == 0 {
 			return slices.Concat(plain.words, spec.Args)
 		}
@@ -38,7 +39,7 @@ func Portable(spec *app.Spec) []string {
 	if interpreter != "" && interpreter != noInterpreter && !isPackageManager(script) {
 		return slices.Concat([]string{interpreter}, withFormatOption(interpreter, script, spec.InterpreterArgs), []string{script}, spec.Args)
 	}
-	if !strings.Contains(script, "/") && isFile(path) {
+	if !strings.Contains(script, "/") && files.IsFile(path) {
 		script = "./" + script
 	}
 	return append([]string{script}, spec.Args...)

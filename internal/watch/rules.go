@@ -7,6 +7,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // rules decide which paths matter to one app.
@@ -66,7 +68,7 @@ func newPattern(dir, path string) pattern {
 	if filepath.IsAbs(base) {
 		dir, base = "/", base[1:]
 	}
-	if strings.ContainsAny(base, "*?[{") && !isDir(filepath.Join(dir, base)) {
+	if strings.ContainsAny(base, "*?[{") && !files.IsDir(filepath.Join(dir, base)) {
 		base, glob = doublestar.SplitPattern(base)
 	}
 	return pattern{filepath.Join(dir, base), glob}

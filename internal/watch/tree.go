@@ -8,6 +8,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 // tree is one app's watch. The Watcher's lock guards it and its folders.
@@ -79,7 +81,7 @@ func (t *tree) visit(s scan) {
 	for _, entry := range entries {
 		path, resolved := filepath.Join(f.path, entry.Name()), filepath.Join(f.resolved, entry.Name())
 		switch {
-		case entry.IsDir() || entry.Type() == fs.ModeSymlink && isDir(resolved):
+		case entry.IsDir() || entry.Type() == fs.ModeSymlink && files.IsDir(resolved):
 			if t.rules.enters(path, resolved) {
 				t.visit(scan{parent: f, path: path, report: s.report, since: s.since})
 			}
@@ -127,11 +129,6 @@ func (t *tree) enter(s scan) (*folder, error) {
 		s.parent.children[name] = f
 	}
 	return f, nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func changedAfter(path string, since time.Time) bool {

@@ -3,43 +3,16 @@ package launch
 import (
 	"cmp"
 	"iter"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/pmgo/pmgo/internal/files"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func isExecutable(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
-
 // installed reports whether path belongs to a dependency.
 func installed(path string) bool { return strings.Contains(path, "/node_modules/") }
-
-// realPath follows every symlink in a path that is known to exist.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
 
 // upwards yields dir and each folder above it.
 func upwards(dir string) iter.Seq[string] {
@@ -56,7 +29,7 @@ func (r *resolver) local(path string) string {
 		return filepath.Clean(path)
 	}
 	// ".." leaves cwd as the user wrote it, not the release behind its link.
-	if written := filepath.Join(r.spec.Cwd, path); strings.HasPrefix(path, "..") && exists(written) {
+	if written := filepath.Join(r.spec.Cwd, path); strings.HasPrefix(path, "..") && files.Exists(written) {
 		return written
 	}
 	return filepath.Join(r.Dir, path)
@@ -67,13 +40,13 @@ func (r *resolver) searchPath() string { return cmp.Or(r.env["PATH"], defaultPat
 // lookPath finds an executable as the app's own shell would, or returns "".
 func (r *resolver) lookPath(name string) string {
 	if strings.Contains(name, "/") {
-		if path := r.local(name); isExecutable(path) {
+		if path := r.local(name); files.IsExecutable(path) {
 			return path
 		}
 		return ""
 	}
 	for dir := range strings.SplitSeq(r.searchPath(), ":") {
-		if path := r.local(filepath.Join(dir, name)); isExecutable(path) {
+		if path := r.local(filepath.Join(dir, name)); files.IsExecutable(path) {
 			return path
 		}
 	}
