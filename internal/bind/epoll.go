@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/proc"
 )
 
 // watch is the caller's socket as one of its epoll instances knows it. Netty
@@ -42,7 +44,7 @@ func (c *caller) watches() []watch {
 // under the number that it has in this process, which must be the caller's, so
 // this takes a thread with a descriptor table of its own.
 func (c *caller) rewatch(w watch, shared int) error {
-	return onSpareThread(func() error {
+	return proc.OnSpareThread(func() error {
 		if err := unix.Unshare(unix.CLONE_FILES); err != nil {
 			return err
 		}

@@ -6,10 +6,11 @@ package bind
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/proc"
 )
 
 // ErrUnsupported means that this kernel or container refuses the filter.
@@ -18,7 +19,7 @@ var ErrUnsupported = errors.New("seccomp user notification is not available")
 // Filtered calls fork on a thread whose children inherit the filter. fork owns
 // the listener, on which their calls arrive, and must not bind or listen itself.
 func Filtered(fork func(listener int) error) error {
-	return onSpareThread(func() error {
+	return proc.OnSpareThread(func() error {
 		listener, err := install()
 		if err != nil {
 			return fmt.Errorf("cannot share ports that the app binds by itself: %w (%s); declare them under listen:, or run one instance", ErrUnsupported, explain(err))
@@ -35,22 +36,6 @@ func explain(err error) string {
 		return "a supervisor or container above pmgo already uses it"
 	}
 	return err.Error()
-}
-
-// onSpareThread runs do on a thread that ends with it.
-func onSpareThread(do func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() != unix.Getpid() {
-			done <- do()
-			return
-		}
-		// The main thread cannot end. Holding it sends the next try elsewhere.
-		defer runtime.UnlockOSThread()
-		done <- onSpareThread(do)
-	}()
-	return <-done
 }
 
 func install() (listener int, err error) {

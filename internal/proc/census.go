@@ -53,6 +53,9 @@ func (r *Reaper) Census() map[uint64][]int {
 
 // Owner returns the tree that a process belongs to, or nil.
 func (r *Reaper) Owner(pid int) *Tree {
+	if t := r.ledBy(pid); t != nil {
+		return t
+	}
 	session, err := unix.Getsid(pid)
 	// Kernel threads have no session. Our own tag is that of the last fork.
 	if err != nil || session == 0 || pid == os.Getpid() {
@@ -61,11 +64,8 @@ func (r *Reaper) Owner(pid int) *Tree {
 	r.mu.Lock()
 	t := r.sessions[session]
 	r.mu.Unlock()
-	switch {
-	case t == nil:
-	case pid == session && t.headless.Load():
-		// The leader's pid has been reused, or it awaits a foreign parent.
-	case pid == session || !t.LeaderOnly:
+	// A leader that has ended awaits a foreign parent, or its pid has been reused.
+	if t != nil && pid != session && !t.LeaderOnly {
 		return t
 	}
 

@@ -3,12 +3,16 @@ package proc
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pmgo/pmgo/internal/keeper"
 	"github.com/pmgo/pmgo/internal/testenv"
@@ -20,6 +24,11 @@ var testReaper = sync.OnceValues(func() (*Reaper, error) { return NewReaper(os.T
 // shell runs a line, and returns its tree and a wait for the tree's end.
 func shell(t *testing.T, line string) (tree *Tree, gone func() Status) {
 	t.Helper()
+	return spawn(t, Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ(), FDs: []int{0, 1, 2}})
+}
+
+func spawn(t *testing.T, c Command) (tree *Tree, gone func() Status) {
+	t.Helper()
 	reaper, err := testReaper()
 	if err != nil {
 		t.Fatal(err)
@@ -27,7 +36,7 @@ func shell(t *testing.T, line string) (tree *Tree, gone func() Status) {
 	ended := make(chan Status, 1)
 	o := Options{UID: os.Geteuid(), Gone: func(s Status) { ended <- s }}
 	tree, gone = reaper.NewTree(o), sync.OnceValue(func() Status { return <-ended })
-	if err := tree.Spawn(Command{Path: "/bin/sh", Args: []string{"sh", "-c", line}, Env: os.Environ(), FDs: []int{0, 1, 2}}); err != nil {
+	if err := tree.Spawn(c); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -124,5 +133,52 @@ func TestSpawnNamesWhatCannotRun(t *testing.T) {
 	defer tree.Forget()
 	if err := tree.Spawn(Command{Path: "/no/such"}); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAChildGetsOnlyItsOwnDescriptors(t *testing.T) {
+	for _, n := range []int{3, maxFDs, maxFDs + 1} {
+		tree, _ := spawn(t, Command{Path: "/bin/sh", Args: []string{"sh", "-c", "exec sleep 600"}, FDs: slices.Repeat([]int{2}, n)})
+		testenv.Eventually(t, fmt.Sprint("the child has ", n, " descriptors"), func() bool { return len(numbersIn(procPath(tree.Pid(), "/fd"))) == n })
+	}
+}
+
+// A child's table is as large as the one it was copied from, which shows what
+// the fork had to copy.
+func TestAForkDoesNotCopyTheDescriptorsOfOtherApps(t *testing.T) {
+	const high = 900
+	shell(t, "true")
+	fd, err := unix.FcntlInt(2, unix.F_DUPFD_CLOEXEC, high)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(fd)
+	tree, _ := shell(t, "exec sleep 600")
+	status, _ := os.ReadFile(procPath(tree.Pid(), "/status"))
+	_, rest, _ := strings.Cut(string(status), "FDSize:")
+	var size int
+	if _, err := fmt.Sscan(rest, &size); err != nil || size >= high {
+		t.Errorf("its table has %d places (%v)", size, err)
+	}
+}
+
+func TestTheForkerKeepsNoPipeOpen(t *testing.T) {
+	out, in, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer out.Close()
+	// The pipe is older than the forker, and is lent to it too.
+	f, err := newForker()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := f.fork(Command{Path: "/no/such", FDs: []int{int(in.Fd())}}); !errors.Is(err, os.ErrNotExist) {
+		t.Fatalf("got %v", err)
+	}
+	in.Close()
+	_ = out.SetReadDeadline(time.Now().Add(time.Minute))
+	if _, err := io.ReadAll(out); err != nil {
+		t.Error(err)
 	}
 }

@@ -10,10 +10,8 @@ package proc
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"sync"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,6 +29,7 @@ type Reaper struct {
 	family uint64
 	// forking is held from a fork until the child is registered.
 	forking sync.Mutex
+	forker  *forker
 	forked  chan struct{}
 	census  census
 
@@ -48,7 +47,12 @@ func NewReaper(home string, vault keeper.Vault) (*Reaper, error) {
 	if err != nil {
 		return nil, err
 	}
+	forker, err := newForker()
+	if err != nil {
+		return nil, err
+	}
 	r := &Reaper{
+		forker:   forker,
 		vault:    vault,
 		family:   family,
 		forked:   make(chan struct{}, 1),
@@ -118,81 +122,4 @@ func peekExit() (int, Status, error) {
 		return int(child.pid), Status(child.status << 8), nil
 	}
 	return int(child.pid), Status(child.status), nil
-}
-
-// Status is how a process ended, in the encoding of wait(2).
-type Status int
-
-// Unknown is the status of a process that nobody of ours could wait for.
-const Unknown Status = -1
-
-// Code is the exit code, or -1 if there is none.
-func (s Status) Code() int {
-	if s == Unknown {
-		return -1
-	}
-	return syscall.WaitStatus(s).ExitStatus()
-}
-
-// Signal names the signal that ended the process, if one did.
-func (s Status) Signal() string {
-	status := syscall.WaitStatus(s)
-	if s == Unknown || !status.Signaled() {
-		return ""
-	}
-	if name := unix.SignalName(status.Signal()); name != "" {
-		return name
-	}
-	return "signal " + strconv.Itoa(int(status.Signal()))
-}
-
-// String reads "code 1" or "SIGKILL".
-func (s Status) String() string {
-	switch {
-	case s == Unknown:
-		return "an unknown status"
-	case s.Signal() != "":
-		return s.Signal()
-	}
-	return "code " + strconv.Itoa(s.Code())
-}
-
-// Command is what Spawn runs.
-type Command struct {
-	Path       string
-	Args, Env  []string
-	Dir        string
-	Credential *syscall.Credential
-	// FDs become the child's descriptors from 0 up.
-	FDs []int
-}
-
-// Spawn starts the tree's leader in a session of its own, from the calling
-// thread.
-func (t *Tree) Spawn(c Command) error {
-	attr := &syscall.ProcAttr{
-		Dir: c.Dir,
-		Env: c.Env,
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.Credential},
-	}
-	for _, fd := range c.FDs {
-		attr.Files = append(attr.Files, uintptr(fd))
-	}
-	r := t.reaper
-	r.forking.Lock()
-	defer r.forking.Unlock()
-	setTag(0, t.Tag)
-	pid, err := syscall.ForkExec(c.Path, c.Args, attr)
-	if err != nil {
-		return &os.PathError{Op: "run", Path: c.Path, Err: err}
-	}
-	if t.LeaderOnly {
-		setTag(pid, r.family|leaderOnlyBit|uint64(pid))
-	}
-	t.lead(pid)
-	select {
-	case r.forked <- struct{}{}:
-	default:
-	}
-	return nil
 }

@@ -184,12 +184,11 @@ func (s *spawn) addChannel() error {
 
 func (s *spawn) fork() error {
 	if s.record.Filtered {
-		filtered := false
 		err := bind.Filtered(func(listener int) error {
-			filtered, s.kept = true, append(s.kept, listener)
+			s.FromThisThread, s.kept = true, append(s.kept, listener)
 			return s.tree.Spawn(s.Command)
 		})
-		if filtered {
+		if s.FromThisThread {
 			return err
 		}
 		// The app may have no port, or get its sockets some other way.
