@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -26,10 +27,10 @@ type daemon struct {
 // newDaemon supervises the apps that the test makes from now on.
 func newDaemon(t *testing.T) *daemon {
 	dir, err := os.MkdirTemp("", "child") // t.TempDir can be too long for a socket
-	check(t, err)
+	testenv.Check(t, err)
 	path := filepath.Join(dir, "agent.sock")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	check(t, err)
+	testenv.Check(t, err)
 	t.Setenv(wire.SocketVar, path)
 	d := &daemon{t: t, listener: listener}
 	t.Cleanup(func() {
@@ -51,17 +52,17 @@ func (d *daemon) hangUp() {
 func (d *daemon) next() (m wire.Message) {
 	d.t.Helper()
 	if d.conn == nil {
-		check(d.t, d.listener.SetDeadline(time.Now().Add(patience)))
+		testenv.Check(d.t, d.listener.SetDeadline(time.Now().Add(patience)))
 		conn, err := d.listener.AcceptUnix()
-		check(d.t, err)
-		check(d.t, conn.SetDeadline(time.Now().Add(patience)))
+		testenv.Check(d.t, err)
+		testenv.Check(d.t, conn.SetDeadline(time.Now().Add(patience)))
 		d.conn, d.lines = conn, bufio.NewReader(conn)
 		hello := d.next()
-		equal(d.t, "first message", string(hello.Type)+" "+hello.Runtime, "hello go")
+		testenv.Equal(d.t, "first message", string(hello.Type)+" "+hello.Runtime, "hello go")
 	}
 	line, err := d.lines.ReadBytes('\n')
-	check(d.t, err)
-	check(d.t, json.Unmarshal(line, &m))
+	testenv.Check(d.t, err)
+	testenv.Check(d.t, json.Unmarshal(line, &m))
 	return m
 }
 
@@ -88,13 +89,13 @@ func (d *daemon) awaitBeat(holds func(wire.Message) bool) {
 func (d *daemon) send(m wire.Message, sockets ...*net.TCPListener) {
 	d.t.Helper()
 	line, err := json.Marshal(m)
-	check(d.t, err)
+	testenv.Check(d.t, err)
 	var rights []byte
 	for _, socket := range sockets {
 		rights = syscall.UnixRights(descriptor(d.t, socket))
 	}
 	_, _, err = d.conn.WriteMsgUnix(append(line, '\n'), rights, nil)
-	check(d.t, err)
+	testenv.Check(d.t, err)
 }
 
 // share answers the app's request for a socket, and waits until it is ready.
@@ -102,8 +103,8 @@ func (d *daemon) share(socket *net.TCPListener) {
 	d.t.Helper()
 	d.send(wire.Message{Type: wire.Socket, ID: d.expect(wire.Listen).ID}, socket)
 	listening := d.expect(wire.Listening)
-	equal(d.t, "address", listening.Address, socket.Addr().String())
-	equal(d.t, "drains", listening.Drains, true)
+	testenv.Equal(d.t, "address", listening.Address, socket.Addr().String())
+	testenv.Equal(d.t, "drains", listening.Drains, true)
 	d.expect(wire.Ready)
 }
 
@@ -116,14 +117,14 @@ func (d *daemon) trigger(name, param string) wire.Message {
 	d.t.Helper()
 	d.send(wire.Message{Type: wire.Trigger, ID: 7, Name: name, Param: param})
 	reply := d.expect(wire.Reply)
-	equal(d.t, "id", reply.ID, 7)
-	equal(d.t, "name", reply.Name, name)
+	testenv.Equal(d.t, "id", reply.ID, 7)
+	testenv.Equal(d.t, "name", reply.Name, name)
 	return reply
 }
 
 func descriptor(t *testing.T, socket *net.TCPListener) (fd int) {
 	raw, err := socket.SyscallConn()
-	check(t, err)
-	check(t, raw.Control(func(held uintptr) { fd = int(held) }))
+	testenv.Check(t, err)
+	testenv.Check(t, raw.Control(func(held uintptr) { fd = int(held) }))
 	return fd
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pmgo/pmgo/child"
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -24,7 +25,7 @@ func TestDrainLosesNoRequest(t *testing.T) {
 		socket, app := listen(t), serve(t, s.app, s.server)
 		d.share(socket)
 		idle := dial(t, socket.Addr()).ask("/")
-		equal(t, "closing before the drain", idle.expect("/"), false)
+		testenv.Equal(t, "closing before the drain", idle.expect("/"), false)
 		busy := dial(t, socket.Addr()).ask("/held")
 		<-s.entered
 
@@ -34,7 +35,7 @@ func TestDrainLosesNoRequest(t *testing.T) {
 		busy.expect("/held")
 		// http.Server.Shutdown would have closed both by now.
 		for _, c := range []*client{idle, busy} {
-			equal(t, "closing in the drain", c.ask("/").expect("/"), true)
+			testenv.Equal(t, "closing in the drain", c.ask("/").expect("/"), true)
 			c.expectEnd()
 		}
 		d.expect(wire.Drained)
@@ -44,12 +45,12 @@ func TestDrainLosesNoRequest(t *testing.T) {
 		// The socket still works for the other instances, and the app takes no more.
 		dial(t, socket.Addr())
 		conn, err := socket.Accept()
-		check(t, err)
+		testenv.Check(t, err)
 		conn.Close()
-		check(t, s.app.Context().Err())
+		testenv.Check(t, s.app.Context().Err())
 		app.cancel()
-		check(t, app.wait())
-		equal(t, "the app's context", s.app.Context().Err(), context.Canceled)
+		testenv.Check(t, app.wait())
+		testenv.Equal(t, "the app's context", s.app.Context().Err(), context.Canceled)
 	})
 }
 
@@ -69,7 +70,7 @@ func TestDrainClosesQuietConnectionsOnly(t *testing.T) {
 		busy.expect("/held")
 		busy.expectEnd()
 		// The grace has run out twice, but a first request gets longer.
-		equal(t, "closing in the drain", late.ask("/").expect("/"), true)
+		testenv.Equal(t, "closing in the drain", late.ask("/").expect("/"), true)
 		d.expect(wire.Drained)
 	})
 }
@@ -101,7 +102,7 @@ func TestDrainEndsAtItsTimeout(t *testing.T) {
 
 		d.drain(20*ms, patience)
 		d.expect(wire.Drained)
-		equal(t, "OnDrain's context", <-expired, context.DeadlineExceeded)
+		testenv.Equal(t, "OnDrain's context", <-expired, context.DeadlineExceeded)
 		// The request has until the stop signal.
 		close(s.release)
 		busy.expect("/held")
@@ -117,7 +118,7 @@ func TestStopCutsOffWhatOutlastsTheDrain(t *testing.T) {
 	<-s.entered
 	app.cancel()
 	busy.expectEnd()
-	check(t, app.wait())
+	testenv.Check(t, app.wait())
 }
 
 func TestDrainDoesNotWaitForUpgrades(t *testing.T) {
@@ -135,8 +136,8 @@ func TestDrainDoesNotWaitForUpgrades(t *testing.T) {
 	fmt.Fprint(conn, "goodbye")
 	conn.Close()
 	last, err := io.ReadAll(c)
-	check(t, err)
-	equal(t, "message after the drain", string(last), "goodbye")
+	testenv.Check(t, err)
+	testenv.Equal(t, "message after the drain", string(last), "goodbye")
 }
 
 func TestDrainOverHTTP2(t *testing.T) {
@@ -152,9 +153,9 @@ func TestDrainOverHTTP2(t *testing.T) {
 	d.share(socket)
 	get := func() {
 		response, err := donor.Client().Get("https://" + socket.Addr().String())
-		check(t, err)
+		testenv.Check(t, err)
 		defer response.Body.Close()
-		equal(t, "answer", response.Proto+" "+response.Status, "HTTP/2.0 200 OK")
+		testenv.Equal(t, "answer", response.Proto+" "+response.Status, "HTTP/2.0 200 OK")
 	}
 	get()
 	d.drain(2*patience, 2*patience)
@@ -167,23 +168,23 @@ func TestRunWaitsForOnDrain(t *testing.T) {
 	app, finished := child.New(), false
 	app.OnDrain(func(ctx context.Context) {
 		_, err := app.Listen("tcp", "127.0.0.1:0")
-		equal(t, "Listen in the drain", fmt.Sprint(err), `cannot listen on "127.0.0.1:0": the app is stopping`)
+		testenv.Equal(t, "Listen in the drain", fmt.Sprint(err), `cannot listen on "127.0.0.1:0": the app is stopping`)
 		time.Sleep(10 * ms)
 		finished = ctx.Err() == nil
 	})
 	r := start(t, app.Run)
 	r.cancel()
-	check(t, r.wait())
-	equal(t, "finished", finished, true)
-	equal(t, "second Run", fmt.Sprint(app.Run(t.Context())), "cannot run the app twice")
+	testenv.Check(t, r.wait())
+	testenv.Equal(t, "finished", finished, true)
+	testenv.Equal(t, "second Run", fmt.Sprint(app.Run(t.Context())), "cannot run the app twice")
 }
 
 func TestRunEndsWithItsLoop(t *testing.T) {
 	loop, ran := eventloop.New(), false
 	newDaemon(t) // the reports must not keep the loop running
 	loop.SetTimeout(ms, func() { ran = true })
-	check(t, child.New(child.WithLoop(loop)).Run(t.Context()))
-	equal(t, "ran", ran, true)
+	testenv.Check(t, child.New(child.WithLoop(loop)).Run(t.Context()))
+	testenv.Equal(t, "ran", ran, true)
 }
 
 func TestRunReturnsTheLoopsPanic(t *testing.T) {

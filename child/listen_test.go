@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pmgo/pmgo/child"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -24,10 +25,10 @@ func TestSharedSocketStaysNonBlocking(t *testing.T) {
 		c.expect("/")
 		c.Close()
 		app.cancel()
-		check(t, app.wait())
+		testenv.Check(t, app.wait())
 		// All instances share the flag, and one that blocked in accept could not drain.
 		flags, _, _ := syscall.Syscall(syscall.SYS_FCNTL, uintptr(descriptor(t, socket)), syscall.F_GETFL, 0)
-		equal(t, "O_NONBLOCK", flags&syscall.O_NONBLOCK, syscall.O_NONBLOCK)
+		testenv.Equal(t, "O_NONBLOCK", flags&syscall.O_NONBLOCK, syscall.O_NONBLOCK)
 	})
 }
 
@@ -51,10 +52,10 @@ func TestListensByItselfWhenNotSharing(t *testing.T) {
 	withAndWithoutLoop(t, func(t *testing.T, d *daemon, s *site) {
 		serve(t, s.app, s.server)
 		request := d.expect(wire.Listen)
-		equal(t, "request", request.Network+" "+request.Address, "tcp 127.0.0.1:0")
+		testenv.Equal(t, "request", request.Network+" "+request.Address, "tcp 127.0.0.1:0")
 		d.send(wire.Message{Type: wire.Socket, ID: request.ID})
 		address, err := net.ResolveTCPAddr("tcp", d.expect(wire.Listening).Address)
-		check(t, err)
+		testenv.Check(t, err)
 		dial(t, address).ask("/").expect("/")
 	})
 }
@@ -73,8 +74,8 @@ func TestRefusalCarriesItsErrno(t *testing.T) {
 	d := newDaemon(t)
 	app := start(t, func(context.Context) error { return child.ListenAndServe("127.0.0.1:8080", nil) })
 	d.send(wire.Message{Type: wire.Socket, ID: d.expect(wire.Listen).ID, Error: `"api" has it`, Errno: int(syscall.EADDRINUSE)})
-	equal(t, "error", fmt.Sprint(app.wait()), `cannot listen on "127.0.0.1:8080": "api" has it`)
-	equal(t, "is EADDRINUSE", errors.Is(app.wait(), syscall.EADDRINUSE), true)
+	testenv.Equal(t, "error", fmt.Sprint(app.wait()), `cannot listen on "127.0.0.1:8080": "api" has it`)
+	testenv.Equal(t, "is EADDRINUSE", errors.Is(app.wait(), syscall.EADDRINUSE), true)
 }
 
 func TestUnixPathIsMadeAbsolute(t *testing.T) {
@@ -86,7 +87,7 @@ func TestUnixPathIsMadeAbsolute(t *testing.T) {
 		return errors.Join(err, app.Run(ctx))
 	})
 	request := d.expect(wire.Listen)
-	equal(t, "address", request.Address, filepath.Join(dir, "app.sock"))
+	testenv.Equal(t, "address", request.Address, filepath.Join(dir, "app.sock"))
 	d.send(wire.Message{Type: wire.Socket, ID: request.ID, Errno: int(syscall.EACCES)})
 }
 
@@ -97,7 +98,7 @@ func TestBadAddressOutsidePmgo(t *testing.T) {
 		"127.0.0.1":       "address 127.0.0.1: missing port in address",
 		"127.0.0.1:99999": "address 99999: invalid port",
 	} {
-		equal(t, "error", fmt.Sprint(child.ListenAndServe(address, nil)), fmt.Sprintf("cannot listen on %q: %s", address, cause))
+		testenv.Equal(t, "error", fmt.Sprint(child.ListenAndServe(address, nil)), fmt.Sprintf("cannot listen on %q: %s", address, cause))
 	}
 }
 
@@ -123,11 +124,11 @@ func TestHoldLeavesConnectionsToOthers(t *testing.T) {
 // expectLeftToOthers plays another instance, which must get every new connection.
 func expectLeftToOthers(t *testing.T, socket *net.TCPListener) {
 	t.Helper()
-	check(t, socket.SetDeadline(time.Now().Add(patience)))
+	testenv.Check(t, socket.SetDeadline(time.Now().Add(patience)))
 	for range 20 {
 		dial(t, socket.Addr())
 		conn, err := socket.Accept()
-		check(t, err)
+		testenv.Check(t, err)
 		conn.Close()
 	}
 }

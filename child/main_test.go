@@ -17,6 +17,7 @@ import (
 
 	"github.com/pmgo/pmgo/child"
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -34,23 +35,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
 func listen(t *testing.T) *net.TCPListener {
 	socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { socket.Close() })
 	return socket
 }
@@ -143,8 +130,8 @@ type client struct {
 func dial(t *testing.T, address net.Addr) *client {
 	t.Helper()
 	conn, err := net.Dial(address.Network(), address.String())
-	check(t, err)
-	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	testenv.Check(t, err)
+	testenv.Check(t, conn.SetDeadline(time.Now().Add(patience)))
 	// Before the app's own clean-up, whose drain would wait for the connection.
 	context.AfterFunc(t.Context(), func() { conn.Close() })
 	return &client{conn, t, bufio.NewReader(conn)}
@@ -153,7 +140,7 @@ func dial(t *testing.T, address net.Addr) *client {
 func (c *client) ask(path string) *client {
 	c.t.Helper()
 	_, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", path)
-	check(c.t, err)
+	testenv.Check(c.t, err)
 	return c
 }
 
@@ -161,16 +148,16 @@ func (c *client) ask(path string) *client {
 func (c *client) expect(want string) (closing bool) {
 	c.t.Helper()
 	response, err := http.ReadResponse(c.answers, nil)
-	check(c.t, err)
+	testenv.Check(c.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	check(c.t, err)
-	equal(c.t, "body", string(body), want)
+	testenv.Check(c.t, err)
+	testenv.Equal(c.t, "body", string(body), want)
 	return response.Close
 }
 
 func (c *client) expectEnd() {
 	c.t.Helper()
 	_, err := c.answers.ReadByte()
-	equal(c.t, "after the last answer", err, io.EOF)
+	testenv.Equal(c.t, "after the last answer", err, io.EOF)
 }

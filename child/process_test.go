@@ -19,6 +19,7 @@ import (
 
 	"github.com/pmgo/pmgo/child"
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -70,19 +71,19 @@ func spawn(t *testing.T, address string, sockets ...*net.TCPListener) *process {
 	p.Env = append(os.Environ(), addressVar+"="+address, "GORACE=atexit_sleep_ms=0", fmt.Sprint("LISTEN_FDS=", len(sockets)))
 	for _, socket := range sockets {
 		file, err := socket.File()
-		check(t, err)
+		testenv.Check(t, err)
 		defer file.Close()
 		p.ExtraFiles = append(p.ExtraFiles, file)
 	}
 	stderr, err := p.StderrPipe()
-	check(t, err)
+	testenv.Check(t, err)
 	p.stderr = bufio.NewScanner(stderr)
 	p.stdin, err = p.StdinPipe()
-	check(t, err)
-	check(t, p.Start())
+	testenv.Check(t, err)
+	testenv.Check(t, p.Start())
 	t.Cleanup(func() { _ = p.Wait() }) // the context has killed it
 	p.address, err = net.ResolveTCPAddr("tcp", p.await("serving "))
-	check(t, err)
+	testenv.Check(t, err)
 	return p
 }
 
@@ -107,24 +108,24 @@ func (p *process) hold() *client {
 func TestSignalDrainsOutsidePmgo(t *testing.T) {
 	p := spawn(t, "127.0.0.1:0")
 	busy := p.hold()
-	check(t, p.Process.Signal(syscall.SIGTERM))
+	testenv.Check(t, p.Process.Signal(syscall.SIGTERM))
 	p.await("draining")
-	check(t, p.Process.Signal(syscall.SIGTERM)) // as when a wrapper passes it on
+	testenv.Check(t, p.Process.Signal(syscall.SIGTERM)) // as when a wrapper passes it on
 	p.stdin.Close()
 	busy.expect("supervised false")
 	busy.Close()
-	check(t, p.Wait())
+	testenv.Check(t, p.Wait())
 }
 
 func TestSecondInterruptEndsEvenABlockedLoop(t *testing.T) {
 	p := spawn(t, "127.0.0.1:0")
 	busy := p.hold()
-	check(t, p.Process.Signal(os.Interrupt))
+	testenv.Check(t, p.Process.Signal(os.Interrupt))
 	p.await("draining")
-	check(t, p.Process.Signal(os.Interrupt))
+	testenv.Check(t, p.Process.Signal(os.Interrupt))
 	busy.expectEnd()
 	p.await("cannot stop the event loop: it has been blocked for")
-	equal(t, "end", fmt.Sprint(p.Wait()), "exit status 1")
+	testenv.Equal(t, "end", fmt.Sprint(p.Wait()), "exit status 1")
 }
 
 func TestDeclaredSockets(t *testing.T) {
@@ -132,7 +133,7 @@ func TestDeclaredSockets(t *testing.T) {
 	for _, address := range []string{second.Addr().String(), fmt.Sprint(":", second.Addr().(*net.TCPAddr).Port)} {
 		t.Run(address, func(t *testing.T) {
 			p := spawn(t, address, first, second)
-			equal(t, "address", p.address.String(), second.Addr().String())
+			testenv.Equal(t, "address", p.address.String(), second.Addr().String())
 			dial(t, p.address).ask("/").expect("supervised false")
 		})
 	}

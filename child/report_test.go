@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pmgo/pmgo/child"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -31,7 +32,7 @@ func TestBlockedLoopIsSilentAndThenReportsTheBlock(t *testing.T) {
 	const block = wire.BeatInterval + 100*ms
 	time.Sleep(block)
 	d.send(wire.Message{Type: wire.Trigger, Name: "ping"})
-	equal(t, "next message", d.next().Type, wire.Reply)
+	testenv.Equal(t, "next message", d.next().Type, wire.Reply)
 	close(s.release)
 	busy.expect("/held")
 	beat := d.expect(wire.Beat)
@@ -69,7 +70,7 @@ func TestMetrics(t *testing.T) {
 		s.app.Metric("mean", "ms", func() any { return math.NaN() })
 		serve(t, s.app, s.server)
 		d.share(listen(t))
-		equal(t, "metrics", fmt.Sprintf("%s", d.expect(wire.Metrics).Metrics), `map[mode:{"a\nb" } queue:{42 jobs}]`)
+		testenv.Equal(t, "metrics", fmt.Sprintf("%s", d.expect(wire.Metrics).Metrics), `map[mode:{"a\nb" } queue:{42 jobs}]`)
 	})
 }
 
@@ -88,11 +89,11 @@ func TestActions(t *testing.T) {
 		}
 		return map[string]int{"length": len(param)}, nil
 	})
-	equal(t, "action", d.expect(wire.Action).Name, "do")
+	testenv.Equal(t, "action", d.expect(wire.Action).Name, "do")
 
 	// What the app does not understand, it skips.
 	_, err := fmt.Fprint(d.conn, "not JSON\n\n", `{"type":"from the future"}`, "\n")
-	check(t, err)
+	testenv.Check(t, err)
 	for param, want := range map[string]string{
 		"é\n":                       `{"length":3}`,
 		strings.Repeat("x", 20_000): `{"length":20000}`,
@@ -101,9 +102,9 @@ func TestActions(t *testing.T) {
 		"channel":                   "json: unsupported type: chan int",
 	} {
 		reply := d.trigger("do", param)
-		equal(t, "reply", string(reply.Value)+reply.Error, want)
+		testenv.Equal(t, "reply", string(reply.Value)+reply.Error, want)
 	}
-	equal(t, "error", d.trigger("other", "").Error, `cannot run "other": the app has no such action`)
+	testenv.Equal(t, "error", d.trigger("other", "").Error, `cannot run "other": the app has no such action`)
 }
 
 func TestNewDaemonIsToldEverything(t *testing.T) {
@@ -116,10 +117,10 @@ func TestNewDaemonIsToldEverything(t *testing.T) {
 	for range 3 {
 		d.hangUp()
 		dial(t, socket.Addr()).ask("/").expect("/")
-		equal(t, "address", d.expect(wire.Listening).Address, socket.Addr().String())
+		testenv.Equal(t, "address", d.expect(wire.Listening).Address, socket.Addr().String())
 		d.expect(wire.Ready)
 		d.expect(wire.Action)
-		equal(t, "reply", string(d.trigger("ping", "").Value), `"pong"`)
+		testenv.Equal(t, "reply", string(d.trigger("ping", "").Value), `"pong"`)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func TestIdleLoopReadsZero(t *testing.T) {
@@ -16,9 +17,9 @@ func TestIdleLoopReadsZero(t *testing.T) {
 		delay := loop.MonitorDelay()
 		loop.Sleep(time.Second)
 		run(t, loop)
-		equal(t, "count", delay.Count(), 1001)
-		equal(t, "max", delay.Max(), 0)
-		equal(t, "usage", loop.Usage(), eventloop.Usage{Idle: time.Second})
+		testenv.Equal(t, "count", delay.Count(), 1001)
+		testenv.Equal(t, "max", delay.Max(), 0)
+		testenv.Equal(t, "usage", loop.Usage(), eventloop.Usage{Idle: time.Second})
 	})
 }
 
@@ -35,19 +36,19 @@ func TestBlockRightAfterResetIsSeenAtItsLength(t *testing.T) {
 		loop.Sleep(2 * time.Second)
 		go func() {
 			time.Sleep(500 * ms)
-			equal(t, "stalled while asleep", loop.Stalled(), 0)
+			testenv.Equal(t, "stalled while asleep", loop.Stalled(), 0)
 			time.Sleep(700 * ms)
-			equal(t, "stalled in the block", loop.Stalled(), 200*ms)
+			testenv.Equal(t, "stalled in the block", loop.Stalled(), 200*ms)
 		}()
 		run(t, loop)
-		equal(t, "max", delay.Max(), 299*ms) // the first event it holds up comes a millisecond in
-		equal(t, "min", delay.Min(), 0)
-		equal(t, "p50", delay.Percentile(50), 0)
-		equal(t, "p99", delay.Percentile(99).Round(10*ms), 290*ms)
-		equal(t, "mean", delay.Mean().Round(ms), 45*ms)
-		equal(t, "utilization", loop.Usage().Since(before).Utilization(), 0.3)
-		equal(t, "max of a stopped monitor", stopped.Max(), 0)
-		equal(t, "stalled after the end", loop.Stalled(), 0)
+		testenv.Equal(t, "max", delay.Max(), 299*ms) // the first event it holds up comes a millisecond in
+		testenv.Equal(t, "min", delay.Min(), 0)
+		testenv.Equal(t, "p50", delay.Percentile(50), 0)
+		testenv.Equal(t, "p99", delay.Percentile(99).Round(10*ms), 290*ms)
+		testenv.Equal(t, "mean", delay.Mean().Round(ms), 45*ms)
+		testenv.Equal(t, "utilization", loop.Usage().Since(before).Utilization(), 0.3)
+		testenv.Equal(t, "max of a stopped monitor", stopped.Max(), 0)
+		testenv.Equal(t, "stalled after the end", loop.Stalled(), 0)
 	})
 }
 

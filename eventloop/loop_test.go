@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 const ms = time.Millisecond
@@ -57,7 +58,7 @@ func TestIdleHookKeepsTheLoopTurning(t *testing.T) {
 		}
 	})
 	run(t, loop)
-	equal(t, "turns", turns, 100)
+	testenv.Equal(t, "turns", turns, 100)
 }
 
 func TestIdleLoopDoesNotTurn(t *testing.T) {
@@ -67,7 +68,7 @@ func TestIdleLoopDoesNotTurn(t *testing.T) {
 		loop.OnPrepare(func() { turns++ }).Unref()
 		loop.SetTimeout(30*time.Second, func() {})
 		run(t, loop)
-		equal(t, "turns", turns, 2)
+		testenv.Equal(t, "turns", turns, 2)
 	})
 }
 
@@ -132,7 +133,7 @@ func TestRefAndUnref(t *testing.T) {
 			tr.add("referenced again")
 			late := loop.SetImmediate(tr.note("never"))
 			late.Unref()
-			equal(t, "HasRef", late.HasRef(), false)
+			testenv.Equal(t, "HasRef", late.HasRef(), false)
 			late.Clear()
 			late.Ref()
 		})
@@ -158,7 +159,7 @@ func TestEveryAcceptedPostRunsInOrder(t *testing.T) {
 			next := 0
 			posters.Go(func() {
 				for i := 0; i < 200 && loop.Post(func() {
-					equal(t, "post", i, next)
+					testenv.Equal(t, "post", i, next)
 					next++
 					ran++
 				}); i++ {
@@ -168,7 +169,7 @@ func TestEveryAcceptedPostRunsInOrder(t *testing.T) {
 		}
 		run(t, loop) // races with the posters to its end
 		posters.Wait()
-		equal(t, "posts run", int64(ran), accepted.Load())
+		testenv.Equal(t, "posts run", int64(ran), accepted.Load())
 	}
 }
 
@@ -180,12 +181,12 @@ func TestHoldAndCall(t *testing.T) {
 			defer release()
 			time.Sleep(time.Second)
 			got, err := eventloop.Call(t.Context(), loop, func() (int, error) { return 7, io.EOF })
-			equal(t, "result", got, 7)
-			equal(t, "error", err, io.EOF)
+			testenv.Equal(t, "result", got, 7)
+			testenv.Equal(t, "error", err, io.EOF)
 		}()
 		run(t, loop)
 		_, err := eventloop.Call(t.Context(), loop, func() (int, error) { return 7, nil })
-		equal(t, "after the end", err, eventloop.ErrStopped)
+		testenv.Equal(t, "after the end", err, eventloop.ErrStopped)
 		if runErr(loop) == nil {
 			t.Error("a second Run succeeded")
 		}
@@ -207,7 +208,7 @@ func TestCancelInterruptsEndlessQueues(t *testing.T) {
 			queue(loop, again)
 		}
 		loop.NextTick(again)
-		equal(t, "error", loop.Run(ctx), io.EOF)
+		testenv.Equal(t, "error", loop.Run(ctx), io.EOF)
 	}
 }
 
@@ -218,7 +219,7 @@ func TestStopRunsNoFurtherCallback(t *testing.T) {
 			loop.Stop(io.EOF)
 		})
 		loop.SetImmediate(tr.note("immediate"))
-		equal(t, "error", runErr(loop), io.EOF)
+		testenv.Equal(t, "error", runErr(loop), io.EOF)
 		tr.expect(t, "")
 	})
 }
@@ -246,13 +247,23 @@ func TestPanicEndsRunWithItsStack(t *testing.T) {
 	}
 }
 
+func TestImmediateCanBeReferencedAgain(t *testing.T) {
+	loop, tr := eventloop.New(), new(trace)
+	immediate := loop.SetImmediate(tr.note("ran"))
+	immediate.Unref()
+	immediate.Ref()
+	run(t, loop)
+	tr.expect(t, "ran")
+}
+
 func TestUnhandledRejectionEndsRun(t *testing.T) {
 	loop := eventloop.New()
 	eventloop.Then(eventloop.Rejected[int](loop, io.EOF), increment)
 	err := runErr(loop)
 	if _, ok := errors.AsType[*eventloop.UnhandledRejectionError](err); !ok || !errors.Is(err, io.EOF) {
-		t.Errorf("got %v", err)
+		t.Fatalf("got %v", err)
 	}
+	testenv.Equal(t, "message", err.Error(), "unhandled promise rejection: EOF")
 }
 
 func TestEveryLinkOfALongChainKeepsItsResult(t *testing.T) {
@@ -289,11 +300,11 @@ func TestLongChainsStayApart(t *testing.T) {
 						sum = eventloop.Then(sum, func(n int) (int, error) { return n + by, nil })
 						text = eventloop.Then(text, func(s string) (string, error) { return s + "x", nil })
 					}
-					sum.Done(func(n int, _ error) { equal(t, "sum", n, 37*round*by) })
-					text.Done(func(s string, _ error) { equal(t, "length", len(s), 37*round) })
+					sum.Done(func(n int, _ error) { testenv.Equal(t, "sum", n, 37*round*by) })
+					text.Done(func(s string, _ error) { testenv.Equal(t, "length", len(s), 37*round) })
 				})
 			}
-			equal(t, "error", runErr(loop), nil)
+			testenv.Equal(t, "error", runErr(loop), nil)
 		})
 	}
 	loops.Wait()

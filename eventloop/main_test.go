@@ -11,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -30,7 +31,7 @@ func runErr(loop *eventloop.Loop) error {
 
 func run(t testing.TB, loop *eventloop.Loop) {
 	t.Helper()
-	check(t, runErr(loop))
+	testenv.Check(t, runErr(loop))
 }
 
 // background runs a loop until the test ends.
@@ -40,22 +41,8 @@ func background(t testing.TB, loop *eventloop.Loop) {
 	go func() { done <- runErr(loop) }()
 	t.Cleanup(func() {
 		loop.Stop(nil)
-		check(t, <-done)
+		testenv.Check(t, <-done)
 	})
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
 }
 
 func increment(n int) (int, error) { return n + 1, nil }
@@ -69,5 +56,5 @@ func (tr *trace) note(event string) func() { return func() { tr.add(event) } }
 
 func (tr *trace) expect(t testing.TB, want string) {
 	t.Helper()
-	equal(t, "events", strings.Join(*tr, ", "), want)
+	testenv.Equal(t, "events", strings.Join(*tr, ", "), want)
 }

@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func noise(size int) []byte {
@@ -29,7 +30,7 @@ func TestEchoWhileThePoolIsFull(t *testing.T) {
 	finished := make(chan struct{})
 	eventloop.Offload(loop, func(context.Context) (any, error) { return <-finished, nil })
 	server, err := loop.Listen("tcp", "127.0.0.1:0", func(conn *eventloop.Conn) { conn.Pipe(conn.Writer) })
-	check(t, err)
+	testenv.Check(t, err)
 	server.OnClose(func() {
 		loop.Dial("tcp", server.Addr().String()).Done(func(_ *eventloop.Conn, err error) {
 			tr.add("refused", errors.Is(err, syscall.ECONNREFUSED))
@@ -37,9 +38,9 @@ func TestEchoWhileThePoolIsFull(t *testing.T) {
 		})
 	})
 	loop.Dial("tcp", server.Addr().String()).Done(func(conn *eventloop.Conn, err error) {
-		check(t, err)
+		testenv.Check(t, err)
 		_, err = conn.Write(sent)
-		check(t, err)
+		testenv.Check(t, err)
 		conn.End()
 		conn.ReadAll(len(sent)).Done(func(got []byte, err error) { tr.add("echoed", bytes.Equal(got, sent), err) })
 		conn.OnClose(func(err error) {
@@ -71,8 +72,8 @@ func TestBackPressureReachesTheSender(t *testing.T) {
 			t.Errorf("the loop took %d KB that nobody reads, want about 64", held)
 		}
 		n, err := io.Copy(io.Discard, consumer)
-		check(t, err)
-		equal(t, "bytes", n, total)
+		testenv.Check(t, err)
+		testenv.Equal(t, "bytes", n, total)
 	})
 }
 
@@ -87,7 +88,7 @@ func TestCloseComesAfterImmediates(t *testing.T) {
 			conn.Close()
 			loop.SetImmediate(tr.note("immediate"))
 			_, err := conn.WriteString("late")
-			equal(t, "Write", err, net.ErrClosed)
+			testenv.Equal(t, "Write", err, net.ErrClosed)
 		})
 		run(t, loop)
 		tr.expect(t, net.ErrClosed.Error()+", immediate, close <nil>")
@@ -102,21 +103,21 @@ func TestHalfOpenAndTheEndOfRun(t *testing.T) {
 			loop.SetTimeout(ms, func() { fmt.Fprintf(conn, "%s!", question) })
 		})
 	})
-	check(t, err)
+	testenv.Check(t, err)
 	background(t, loop)
 	conn, err := net.Dial("tcp", server.Addr().String())
-	check(t, err)
+	testenv.Check(t, err)
 	defer conn.Close()
 	fmt.Fprint(conn, "hi")
-	check(t, conn.(*net.TCPConn).CloseWrite())
+	testenv.Check(t, conn.(*net.TCPConn).CloseWrite())
 	answer := make([]byte, 3)
 	_, err = io.ReadFull(conn, answer)
-	check(t, err)
-	equal(t, "answer", string(answer), "hi!")
+	testenv.Check(t, err)
+	testenv.Equal(t, "answer", string(answer), "hi!")
 
 	loop.Stop(nil)
 	_, err = conn.Read(answer)
-	equal(t, "after the loop's end", err, io.EOF)
+	testenv.Equal(t, "after the loop's end", err, io.EOF)
 }
 
 func serveHTTP(t *testing.T, fn func(*eventloop.Loop, *eventloop.Response, *eventloop.Request)) (*eventloop.Loop, *httptest.Server) {
@@ -129,7 +130,7 @@ func serveHTTP(t *testing.T, fn func(*eventloop.Loop, *eventloop.Response, *even
 
 func get(t *testing.T, server *httptest.Server) *http.Response {
 	response, err := server.Client().Get(server.URL)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { response.Body.Close() })
 	return response
 }
@@ -144,9 +145,9 @@ func TestHTTPAnswersLater(t *testing.T) {
 		})
 	})
 	response := get(t, server)
-	equal(t, "response", fmt.Sprint(response.StatusCode, response.Header["X-Kind"], response.ContentLength), "418 [late] 3")
+	testenv.Equal(t, "response", fmt.Sprint(response.StatusCode, response.Header["X-Kind"], response.ContentLength), "418 [late] 3")
 	loop.Stop(nil)
-	equal(t, "status after the loop's end", get(t, server).StatusCode, http.StatusServiceUnavailable)
+	testenv.Equal(t, "status after the loop's end", get(t, server).StatusCode, http.StatusServiceUnavailable)
 }
 
 func TestHTTPStreamsBothWays(t *testing.T) {
@@ -154,7 +155,7 @@ func TestHTTPStreamsBothWays(t *testing.T) {
 	loop, sent, tr := eventloop.New(), noise(4<<20), new(trace)
 	for _, limit := range []int{len(sent), 10} {
 		request, err := http.NewRequest(http.MethodPost, server.URL, bytes.NewReader(sent[:min(100*limit, len(sent))]))
-		check(t, err)
+		testenv.Check(t, err)
 		eventloop.Chain(loop.Fetch(server.Client(), request), func(f *eventloop.Fetched) eventloop.Promise[[]byte] {
 			return f.Body.ReadAll(limit)
 		}).Done(func(got []byte, err error) {
@@ -179,11 +180,46 @@ func TestHTTPClientLeaves(t *testing.T) {
 	})
 	response := get(t, server)
 	_, err := io.CopyN(io.Discard, response.Body, 1<<20)
-	check(t, err)
+	testenv.Check(t, err)
 	response.Body.Close()
 	if <-closed == nil {
 		t.Error("an endless response was reported as whole")
 	}
+}
+
+func TestFetchedCloseGivesUpTheBody(t *testing.T) {
+	closed := make(chan error, 1)
+	_, server := serveHTTP(t, func(_ *eventloop.Loop, w *eventloop.Response, _ *eventloop.Request) {
+		w.OnClose(func(err error) { closed <- err })
+		fmt.Fprint(w, "never ended")
+	})
+	request, err := http.NewRequest(http.MethodGet, server.URL, nil)
+	testenv.Check(t, err)
+	loop, tr := eventloop.New(), new(trace)
+	loop.Fetch(server.Client(), request).Done(func(f *eventloop.Fetched, err error) {
+		testenv.Check(t, err)
+		f.Body.OnEnd(func(err error) { tr.add(err) })
+		f.Close()
+	})
+	run(t, loop)
+	tr.expect(t, net.ErrClosed.Error())
+	testenv.Equal(t, "the server saw the client leave", <-closed != nil, true)
+}
+
+func TestConnKnowsItsEnds(t *testing.T) {
+	loop := eventloop.New()
+	var accepted *eventloop.Conn
+	server, err := loop.Listen("tcp", "127.0.0.1:0", func(c *eventloop.Conn) {
+		accepted = c
+		loop.Stop(nil)
+	})
+	testenv.Check(t, err)
+	client, err := net.Dial("tcp", server.Addr().String())
+	testenv.Check(t, err)
+	defer client.Close()
+	run(t, loop)
+	testenv.Equal(t, "local", accepted.LocalAddr().String(), server.Addr().String())
+	testenv.Equal(t, "remote", accepted.RemoteAddr().String(), client.LocalAddr().String())
 }
 
 func TestHTTPResponseCutShortIsAnError(t *testing.T) {
@@ -191,5 +227,5 @@ func TestHTTPResponseCutShortIsAnError(t *testing.T) {
 	response := get(t, server)
 	loop.Stop(nil)
 	_, err := io.ReadAll(response.Body)
-	equal(t, "error", err, io.ErrUnexpectedEOF)
+	testenv.Equal(t, "error", err, io.ErrUnexpectedEOF)
 }

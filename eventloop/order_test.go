@@ -29,13 +29,13 @@ func TestOrderMatchesNode(t *testing.T) {
 	}
 
 	input, err := json.Marshal(programs)
-	check(t, err)
+	testenv.Check(t, err)
 	node := exec.CommandContext(t.Context(), testenv.Need(t, "node"), "testdata/order.js")
 	node.Stdin, node.Stderr = bytes.NewReader(input), os.Stderr
 	output, err := node.Output()
-	check(t, err)
+	testenv.Check(t, err)
 	var want []trace
-	check(t, json.Unmarshal(output, &want))
+	testenv.Check(t, json.Unmarshal(output, &want))
 
 	got := make([]trace, len(programs))
 	for batch := 0; batch < len(programs); batch += 100 {

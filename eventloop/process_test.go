@@ -3,6 +3,7 @@ package eventloop_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -56,9 +57,9 @@ func TestSpawnStreams(t *testing.T) {
 	t.Parallel()
 	loop, sent, tr := eventloop.New(), noise(1<<20), new(trace)
 	process, err := loop.Spawn(exec.Command("cat"))
-	check(t, err)
+	testenv.Check(t, err)
 	_, err = process.Stdin.Write(sent)
-	check(t, err)
+	testenv.Check(t, err)
 	process.Stdin.End()
 	var got []byte
 	process.Stdout.OnData(func(chunk []byte) { got = append(got, chunk...) })
@@ -73,7 +74,7 @@ func TestProcessDoesNotOutliveItsLoop(t *testing.T) {
 	loop := eventloop.New()
 	cmd := exec.Command("sleep", "600")
 	process, err := loop.Spawn(cmd)
-	check(t, err)
+	testenv.Check(t, err)
 	process.Unref()
 	run(t, loop)
 	testenv.Eventually(t, "the process is gone", func() bool { return process.Signal(syscall.Signal(0)) != nil })
@@ -91,9 +92,9 @@ func TestFork(t *testing.T) {
 			cmd.Env = append(os.Environ(), roleVar+"=1", "GORACE=atexit_sleep_ms=0")
 			loop, tr := eventloop.New(), new(trace)
 			process, channel, err := eventloop.Fork[greeting, greeting](loop, cmd)
-			check(t, err)
-			check(t, channel.Send(greeting{strings.Repeat("long\n", 100_000)}))
-			check(t, channel.Send(greeting{"é"}))
+			testenv.Check(t, err)
+			testenv.Check(t, channel.Send(greeting{strings.Repeat("long\n", 100_000)}))
+			testenv.Check(t, channel.Send(greeting{"é"}))
 			channel.OnMessage(func(g greeting) {
 				if tr.add(len(g.Text)); g.Text == "É" {
 					channel.Close()
@@ -106,11 +107,54 @@ func TestFork(t *testing.T) {
 	}
 }
 
+func TestChannelSaysWhenToPause(t *testing.T) {
+	t.Parallel()
+	loop, tr := eventloop.New(), new(trace)
+	cmd, received := exec.Command("sh", "-c", "echo $$; wc -l <&3"), new(strings.Builder)
+	cmd.Stdout = received
+	process, channel, err := eventloop.Fork[greeting, greeting](loop, cmd)
+	testenv.Check(t, err)
+	sent := 0
+	for ; !channel.Full(); sent++ {
+		testenv.Check(t, channel.Send(greeting{"hello"}))
+	}
+	channel.OnDrain(func() {
+		tr.add("drained, full", channel.Full())
+		channel.Close()
+	})
+	run(t, loop)
+	tr.expect(t, "drained, full false")
+	testenv.Equal(t, "pid and messages", received.String(), fmt.Sprintf("%d\n%d\n", process.Pid(), sent))
+}
+
+func TestChannelHoldsTheLoopUnlessUnreferenced(t *testing.T) {
+	t.Parallel()
+	for referenced, want := range map[bool]string{true: "HELLO", false: ""} {
+		loop, tr := eventloop.New(), new(trace)
+		cmd := exec.Command(os.Args[0])
+		cmd.Env = append(os.Environ(), roleVar+"=1")
+		process, channel, err := eventloop.Fork[greeting, greeting](loop, cmd)
+		testenv.Check(t, err)
+		channel.OnMessage(func(g greeting) {
+			tr.add(g.Text)
+			channel.Unref()
+		})
+		process.Unref()
+		testenv.Equal(t, "HasRef", process.HasRef(), false)
+		if channel.Unref(); referenced {
+			channel.Ref()
+		}
+		testenv.Check(t, channel.Send(greeting{"hello"}))
+		run(t, loop)
+		tr.expect(t, want)
+	}
+}
+
 func TestBadMessageIsNotSilent(t *testing.T) {
 	t.Parallel()
 	loop := eventloop.New()
 	_, channel, err := eventloop.Fork[greeting, greeting](loop, exec.Command("sh", "-c", "echo nonsense >&3"))
-	check(t, err)
+	testenv.Check(t, err)
 	channel.OnMessage(func(g greeting) { t.Errorf("got %v", g) })
 	if err := runErr(loop); err == nil || !strings.Contains(err.Error(), "cannot read a message") {
 		t.Errorf("got %v", err)
@@ -120,5 +164,5 @@ func TestBadMessageIsNotSilent(t *testing.T) {
 func TestNoParent(t *testing.T) {
 	t.Setenv("NODE_CHANNEL_FD", "")
 	_, err := eventloop.Parent[int, int](eventloop.New())
-	equal(t, "error", err, eventloop.ErrNoParent)
+	testenv.Equal(t, "error", err, eventloop.ErrNoParent)
 }

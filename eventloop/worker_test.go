@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pmgo/pmgo/eventloop"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 type port = eventloop.Port[int, int]
@@ -45,7 +46,7 @@ func TestWorkerEvents(t *testing.T) {
 			}
 			run(t, loop)
 			tr.expect(t, "online, message 101, message 102, "+want)
-			equal(t, "Send after the exit", w.Send(0), false)
+			testenv.Equal(t, "Send after the exit", w.Send(0), false)
 		})
 	}
 }
@@ -74,7 +75,7 @@ func TestUnreferencedWorkerEndsWithItsParent(t *testing.T) {
 		w.Unref()
 		synctest.Wait()
 		run(t, loop)
-		equal(t, "the worker's end", context.Cause((<-inner).Context()), eventloop.ErrStopped)
+		testenv.Equal(t, "the worker's end", context.Cause((<-inner).Context()), eventloop.ErrStopped)
 	})
 }
 
@@ -85,7 +86,7 @@ func TestManyMessagesArriveInOrder(t *testing.T) {
 		parent.OnMessage(func(n int) { parent.Send(n) })
 	})
 	w.OnMessage(func(n int) {
-		equal(t, "message", n, next)
+		testenv.Equal(t, "message", n, next)
 		if next++; next == count {
 			w.Terminate()
 		}
@@ -96,7 +97,7 @@ func TestManyMessagesArriveInOrder(t *testing.T) {
 		}
 	}()
 	run(t, loop)
-	equal(t, "messages", next, count)
+	testenv.Equal(t, "messages", next, count)
 }
 
 func TestWorkerPoolIsBoundedAndSurvivesAPanic(t *testing.T) {
@@ -119,8 +120,8 @@ func TestWorkerPoolIsBoundedAndSurvivesAPanic(t *testing.T) {
 		for _, n := range []int{10, 20, 30, 40, 50} {
 			submit(n)
 		}
-		equal(t, "running", pool.Running(), 2)
-		equal(t, "queued", pool.Queued(), 2)
+		testenv.Equal(t, "running", pool.Running(), 2)
+		testenv.Equal(t, "queued", pool.Queued(), 2)
 		pool.Close()
 		submit(60)
 		run(t, loop)
@@ -142,10 +143,10 @@ func TestPoolSize(t *testing.T) {
 			}
 			for range 12 {
 				eventloop.Offload(loop, wait)
-				eventloop.Go(loop, wait).Finally(func() { equal(t, "time off the pool", time.Since(start), time.Second) })
+				eventloop.Go(loop, wait).Finally(func() { testenv.Equal(t, "time off the pool", time.Since(start), time.Second) })
 			}
 			run(t, loop)
-			equal(t, "time", time.Since(start), want)
+			testenv.Equal(t, "time", time.Since(start), want)
 		})
 	}
 }

@@ -1,4 +1,5 @@
-// Package testenv tells tests what this machine offers.
+// Package testenv tells tests what this machine offers, and has the checks that
+// they share.
 package testenv
 
 import (
