@@ -49,7 +49,7 @@ func (b *bench) prepare() error {
 	_, err := output("cc", "-O2", "-static", "-o", b.probe(), b.probe()+".c")
 	if err == nil && slices.Contains(b.peers, pmgo) {
 		err = provide(&b.pmgo, filepath.Join(b.dir, "pmgo"),
-			"env", "CGO_ENABLED=0", "go", "build", "-ldflags=-s -w", "-o", b.dir, "github.com/pmgo/pmgo/cmd/pmgo")
+			"env", "CGO_ENABLED=0", "go", "build", "-tags=grpcnotrace", "-ldflags=-s -w", "-o", b.dir, "github.com/pmgo/pmgo/cmd/pmgo")
 	}
 	if err == nil && slices.Contains(b.peers, pm2) {
 		err = provide(&b.pm2, filepath.Join(b.dir, "node_modules", ".bin", "pm2"),

@@ -4,15 +4,12 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"maps"
 	"math"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -193,49 +190,4 @@ func (d *daemon) tidy() {
 		release()
 		<-news
 	}
-}
-
-// feedWatchdog speaks only after the supervisor has, so that a hang shows.
-func (d *daemon) feedWatchdog() {
-	if d.Link.Heartbeat() <= 0 {
-		return
-	}
-	ticks := time.Tick(d.Link.Heartbeat())
-	for {
-		news := d.store.News()
-		apps, _ := d.supervisor.View(nil)
-		d.Link.Alive(summary(apps))
-		select {
-		case <-ticks:
-		case <-news:
-			// One line for a burst of events.
-			time.Sleep(200 * time.Millisecond)
-		}
-	}
-}
-
-// summary reads "2 apps: 4 online, 1 stopped".
-func summary(apps []supervisor.AppView) string {
-	if len(apps) == 0 {
-		return "no apps"
-	}
-	counts := map[string]int{}
-	for _, a := range apps {
-		for _, in := range a.Instances {
-			counts[in.Status]++
-		}
-	}
-	var parts []string
-	for _, status := range slices.Sorted(maps.Keys(counts)) {
-		if part := fmt.Sprint(counts[status], " ", status); status == "online" {
-			parts = slices.Insert(parts, 0, part)
-		} else {
-			parts = append(parts, part)
-		}
-	}
-	noun := "apps"
-	if len(apps) == 1 {
-		noun = "app"
-	}
-	return fmt.Sprintf("%d %s: %s", len(apps), noun, strings.Join(parts, ", "))
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pmgo/pmgo/app"
-	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/worker"
 )
 
@@ -57,9 +55,9 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 	for _, w := range survivors {
 		if apps[w.App] == nil {
 			// Its app was being deleted.
-			spec := app.New()
+			stores[w.App] = &Record{Release: *blankRelease()}
+			spec := stores[w.App].Spec
 			spec.Name, spec.KillTimeout = w.Name, cmp.Or(w.KillTimeout, spec.KillTimeout)
-			stores[w.App] = &Record{Release: Release{Spec: spec, Program: &launch.Program{}}}
 			apps[w.App] = s.newApplication(w.App, &stores[w.App].Release)
 			apps[w.App].halted = true
 		}

@@ -198,6 +198,20 @@ func TestNewSettingsForAnIdRestartOnlyThat(t *testing.T) {
 	})
 }
 
+func TestARenameNeedsAFreeName(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: append(settings("a", good, app.Fork, 1), settings("b", good, app.Fork, 1)...)})
+		rename := func(name string) Request {
+			return Request{Verb: Restart, Apps: []Wanted{{ID: 1, Spec: settings(name, good, app.Fork, 1)[0].Spec}}}
+		}
+		if _, invalid := errors.AsType[Invalid](r.do(rename("b"))); !invalid {
+			t.Error("it took the name of another app")
+		}
+		r.must(rename("c"))
+		r.want("c:good:online:1 b:good:online:0")
+	})
+}
+
 func TestAFailedFallBackIsAnOutage(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 1)})

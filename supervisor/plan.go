@@ -158,6 +158,9 @@ func (s *Supervisor) pair(k *caller, x *index, w Wanted, taken map[*entry]bool) 
 			continue
 		case k.Verb == Start && e.app.active():
 			return nil, fmt.Errorf("%w; use `pmgo restart %s`, or --force or another --name for a second copy", ErrExists, w.Spec.Name)
+		case e.release.Spec.Name != w.Spec.Name && len(staying(x.names[w.Spec.Name])) > 0:
+			// A slip must not make one name stand for two unlike apps.
+			return nil, Invalid{fmt.Errorf("cannot rename %q: another app is called %q; choose another name, or delete that app", e.release.Spec.Name, w.Spec.Name)}
 		}
 		taken[e] = true
 		return e, nil

@@ -20,9 +20,18 @@ type Record struct {
 
 // ParseRecord reads a Record's JSON. Settings that it lacks get their defaults.
 func ParseRecord(data []byte) (*Record, error) {
-	r := &Record{Release: Release{Spec: app.New(), Program: &launch.Program{}}}
+	r := &Record{Release: *blankRelease()}
+	if err := json.Unmarshal(data, r); err != nil || len(r.Earlier) == 0 {
+		return r, err
+	}
+	// Only now is it known how many releases need defaults under them.
+	for i := range r.Earlier {
+		r.Earlier[i] = blankRelease()
+	}
 	return r, json.Unmarshal(data, r)
 }
+
+func blankRelease() *Release { return &Release{Spec: app.New(), Program: &launch.Program{}} }
 
 // releaseOf returns the release with that revision, or else the present one's
 // settings under it.

@@ -146,7 +146,11 @@ func (w *Worker) settle(ctx context.Context, want Expectation) error {
 			timer.Reset(nodeQuiet / 2)
 			continue
 		}
-		pids := w.tree.Members()
+		// An early first look decides nothing, so it can do without a walk of /proc.
+		pids := []int{w.Pid()}
+		if !idle.at.IsZero() || elapsed >= listenSettle {
+			pids = w.tree.Members()
+		}
 		idleFor, isIdle := idle.look(pids, now)
 		w.Observe(pids)
 		listens := w.Listens() && w.covers(want.Addresses)
