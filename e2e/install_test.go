@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pmgo/pmgo/internal/home"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
 
@@ -96,13 +97,23 @@ func TestPackageScriptMovesTheDaemon(t *testing.T) {
 	}
 }
 
-func TestPackagedUnitOutlastsAnUpgrade(t *testing.T) {
-	t.Parallel()
-	h := userSystemd(NewHost(t))
+// packagedUnit is a host whose daemon runs under the package's user unit.
+func packagedUnit(t *testing.T) *Host {
+	t.Helper()
+	h := NewHost(t)
+	h.Home = home.Default(h.Getenv("HOME"))
+	h.Setenv(home.Var, string(h.Home))
+	h = userSystemd(h)
 	mustInside(h, "sh", "-ec", overlaySystem)
 	mustInside(h, "install", Binary(t), "/usr/bin/pmgo")
 	mustInside(h, "cp", Repo("systemd/units/pmgo.service"), "/usr/lib/systemd/user")
 	systemctl(h, "enable", "--now", "pmgo")
+	return h
+}
+
+func TestPackagedUnitOutlastsAnUpgrade(t *testing.T) {
+	t.Parallel()
+	h := packagedUnit(t)
 	h.MustRun("start", "sleep 600", "--name", "app")
 	before, app := h.Info(), h.App("app").Pid
 
@@ -114,6 +125,16 @@ func TestPackagedUnitOutlastsAnUpgrade(t *testing.T) {
 	}
 	if state := unitProperty(h, "ActiveState"); state != "active" {
 		t.Errorf("the unit is %s", state)
+	}
+}
+
+func TestStartupKnowsThePackagedUnit(t *testing.T) {
+	t.Parallel()
+	h := packagedUnit(t)
+	h.With(home.Var+"="+h.Path("other")).MustFail("for another home", "startup", "--user-unit")
+	h.MustRun("unstartup")
+	if state := unitProperty(h, "UnitFileState") + " " + unitProperty(h, "ActiveState"); state != "disabled inactive" {
+		t.Errorf("after unstartup the unit is %s", state)
 	}
 }
 

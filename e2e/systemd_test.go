@@ -162,6 +162,27 @@ func TestUnitTakesOverFromAShellsDaemon(t *testing.T) {
 	}
 }
 
+func TestStartupRefusesAUnitThatCouldNotRun(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t).AsNobody()
+	h.User = nil
+	h = userSystemd(h)
+	mustInside(h, "sh", "-ec", overlaySystem+fmt.Sprintf(`
+		echo shop:x:%d:%[1]d::$HOME:/bin/sh >> /etc/passwd
+		install -d -m 700 /run/private
+		install %s /run/private/pmgo`, Nobody, Binary(t)))
+
+	h.With(home.Var+"=/usr/shop/.pmgo").MustFail(`shop may not write in "/usr"`, "startup", "-u", "shop")
+	if result := inside(h, "/run/private/pmgo", "startup", "-u", "shop"); !strings.Contains(result.Stderr, "shop may not run") {
+		t.Error(result)
+	}
+	h.MustRun("startup", "--user-unit")
+	h.With("HOME=/root").MustFail("the user unit pmgo.service already runs", "startup", "-u", "shop")
+	if inside(h, "test", "-e", "/etc/systemd/system/pmgo-shop.service").Code == 0 {
+		t.Error("a refused unit was installed")
+	}
+}
+
 func TestStartupWithoutRootPrintsTheCommand(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t).AsNobody()

@@ -9,12 +9,6 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// Booted reports whether systemd manages this machine.
-func Booted() bool {
-	_, err := os.Stat("/run/systemd/system")
-	return err == nil
-}
-
 // Supervised reports whether this process belongs to a Type=notify unit.
 func Supervised() bool { return os.Getenv("NOTIFY_SOCKET") != "" }
 

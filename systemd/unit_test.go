@@ -109,3 +109,12 @@ func TestUnitServesOnlyItsHome(t *testing.T) {
 		}
 	}
 }
+
+func TestPM2UnitIsKnownByItsHome(t *testing.T) {
+	const unit = "[Service]\nUser=web\nEnvironment=PM2_HOME=/home/web/.pm2\nRestart=on-failure\n"
+	for dir, want := range map[string]bool{"/home/web/.pm2": true, "/home/web/.pm2/": true, "/home/web": false, "/root/.pm2": false} {
+		if got := setsPM2Home(unit, dir); got != want {
+			t.Errorf("%s: got %v", dir, got)
+		}
+	}
+}
