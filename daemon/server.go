@@ -40,6 +40,13 @@ type service struct {
 
 type defaults struct{ pb.UnimplementedDaemonServer }
 
+func (d *daemon) newService() *service {
+	return &service{
+		daemon:     d,
+		logService: &logService{collector: d.collector, home: d.Home, sources: d.logSources, matcher: d.supervisor.Matcher},
+	}
+}
+
 // serve answers calls until stop.
 func (d *daemon) serve() (stop func()) {
 	header := metadata.Pairs("pmgo-version", version.String())
@@ -56,10 +63,7 @@ func (d *daemon) serve() (stop func()) {
 			return statusOf(handle(srv, stream))
 		}),
 	)
-	pb.RegisterDaemonServer(server, &service{
-		daemon:     d,
-		logService: &logService{collector: d.collector, home: d.Home, sources: d.logSources, matcher: d.supervisor.Matcher},
-	})
+	pb.RegisterDaemonServer(server, d.newService())
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	go func() { _ = server.Serve(guarded{d.Link.Control()}) }()

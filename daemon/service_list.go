@@ -47,6 +47,9 @@ func (s *service) List(_ context.Context, request *pb.ListRequest) (*pb.Snapshot
 		if request.Details {
 			s.addDetails(instance, in)
 		}
+		if request.Details || request.Custom {
+			addCustom(instance, in)
+		}
 		if request.History {
 			instance.History = g.samples()
 		}
@@ -109,6 +112,9 @@ func (d *daemon) addDetails(instance *pb.Instance, in supervisor.InstanceView) {
 	located := d.workers.Locate(in.Spec, in.Instance)
 	instance.OutLog, instance.ErrorLog, instance.CombinedLog = text(located.OutLog), text(located.ErrLog), text(located.CombinedLog)
 	instance.PidFile, instance.Env = text(located.PidFile), texts(in.Program.Env(in.Spec, located))
+}
+
+func addCustom(instance *pb.Instance, in supervisor.InstanceView) {
 	if w := workerOf(in); w != nil {
 		metrics, actions := w.Custom()
 		for _, name := range slices.Sorted(maps.Keys(metrics)) {

@@ -66,7 +66,7 @@ func TestImportARealPM2Save(t *testing.T) {
 	before := files()
 	h.MustRun("import", "--only", "web")
 	first := h.Pids("web")
-	wantText(t, h.MustRun("import").Output(), "sleep 1000 && true", "web is left alone")
+	wantText(t, h.MustRun("import").Output(), "sleep 1000 && true", "job.sh 'a b'", "web is left alone")
 	if !slices.Equal(first, h.Pids("web")) {
 		t.Error("the second import restarted web")
 	}

@@ -35,7 +35,7 @@ func wantMatch(t *testing.T, text, pattern string) {
 func TestLogsShowsThePastInEachForm(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)
-	h.MustFail("no daemon", "logs")
+	wantText(t, h.MustRun("logs").Stderr, "No daemon")
 	startObedient(h, "a", "--namespace", "ns")
 	startObedient(h, "b")
 	h.MustRun("send", "a", "seq 20; echo oops >&2")

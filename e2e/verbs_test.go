@@ -92,6 +92,10 @@ func TestReadingVerbs(t *testing.T) {
 	watch.Await("worker")
 	h.MustRun("stop", "worker")
 	watch.Await("stopped")
+	h.MustRun("kill")
+	watch.Await("waiting for the next")
+	h.MustRun("start", "sleep 600", "--name", "later")
+	watch.Await("later")
 }
 
 func TestCompletion(t *testing.T) {

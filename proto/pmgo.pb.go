@@ -263,7 +263,9 @@ type ListRequest struct {
 	// Fill Snapshot.apps, and each instance's paths, metrics and actions.
 	Details bool `protobuf:"varint,2,opt,name=details,proto3" json:"details,omitempty"`
 	// Fill Instance.history (in Watch, only in the first snapshot).
-	History       bool `protobuf:"varint,3,opt,name=history,proto3" json:"history,omitempty"`
+	History bool `protobuf:"varint,3,opt,name=history,proto3" json:"history,omitempty"`
+	// Fill the metrics and actions alone, which costs far less than details.
+	Custom        bool `protobuf:"varint,4,opt,name=custom,proto3" json:"custom,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *ListRequest) GetDetails() bool {
 func (x *ListRequest) GetHistory() bool {
 	if x != nil {
 		return x.History
+	}
+	return false
+}
+
+func (x *ListRequest) GetCustom() bool {
+	if x != nil {
+		return x.Custom
 	}
 	return false
 }
@@ -2202,11 +2211,12 @@ const file_pmgo_proto_rawDesc = "" +
 	"started_at\x18\x05 \x01(\x03R\tstartedAt\x12#\n" +
 	"\runder_systemd\x18\x06 \x01(\bR\funderSystemd\x12\x1f\n" +
 	"\vstore_error\x18\a \x01(\tR\n" +
-	"storeError\"[\n" +
+	"storeError\"s\n" +
 	"\vListRequest\x12\x18\n" +
 	"\atargets\x18\x01 \x03(\tR\atargets\x12\x18\n" +
 	"\adetails\x18\x02 \x01(\bR\adetails\x12\x18\n" +
-	"\ahistory\x18\x03 \x01(\bR\ahistory\"q\n" +
+	"\ahistory\x18\x03 \x01(\bR\ahistory\x12\x16\n" +
+	"\x06custom\x18\x04 \x01(\bR\x06custom\"q\n" +
 	"\bSnapshot\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12/\n" +
 	"\tinstances\x18\x02 \x03(\v2\x11.pmgo.v1.InstanceR\tinstances\x12 \n" +

@@ -42,3 +42,9 @@ func (c *cli) completeTarget(cmd *cobra.Command, args []string, prefix string) (
 	}
 	return c.completeTargets(cmd, args, prefix)
 }
+
+// completeTargetsAndFiles lets the shell offer files when no app's name fits.
+func (c *cli) completeTargetsAndFiles(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	words, _ := c.completeTargets(cmd, args, prefix)
+	return words, cobra.ShellCompDirectiveDefault
+}

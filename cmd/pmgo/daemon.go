@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -53,8 +51,7 @@ stops them and keeps the list.`,
 	// A keeper passes its flags to daemons of later versions, so they never change.
 	cmd.Flags().BoolVar(&detached, "detached", false, "")
 	cmd.Flags().StringVar(&console, "runtime", "", "")
-	cmd.Flags().Lookup("detached").Hidden = true
-	cmd.Flags().Lookup("runtime").Hidden = true
+	hide(cmd.Flags(), "detached", "runtime")
 	return cmd
 }
 
@@ -103,12 +100,6 @@ func (c *cli) displace(ctx context.Context, dir home.Dir) bool {
 	}
 	c.note("Ending daemon %d, which runs outside this unit. Its apps restart here.", info.Pid)
 	return unix.PidfdSendSignal(pidfd, unix.SIGTERM, nil, 0) == nil && endsBy(pidfd, time.Now().Add(displaceTimeout))
-}
-
-// runsHere is false for a daemon in a container, whose pids mean other processes here.
-func runsHere(info *pb.Info) bool {
-	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", info.Pid))
-	return strings.HasPrefix(string(line), "pmgo\x00daemon\x00")
 }
 
 // supervise makes this process, a keeper's child, the daemon. A console is the

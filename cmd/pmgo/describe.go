@@ -91,14 +91,14 @@ func (d *description) app(a *pb.App) error {
 	d.heading("App %s", spec.Name)
 	d.row("namespace", spec.Namespace)
 	d.row("version", a.Version)
-	d.row("script path", maskWords(strings.Fields(a.Script)))
-	d.row("script args", maskWords(spec.Args))
+	d.row("script path", maskLine(a.Script))
+	d.row("script args", shellLine(maskWords(spec.Args)))
 	d.row("interpreter", a.Interpreter)
-	d.row("interpreter args", maskWords(spec.InterpreterArgs))
+	d.row("interpreter args", shellLine(maskWords(spec.InterpreterArgs)))
 	d.row("exec cwd", spec.Cwd)
 	d.row("instances", strconv.Itoa(int(a.Instances)))
 	for key, value := range otherSettings(spec) {
-		d.row(key, maskWords(strings.Fields(value)))
+		d.row(key, maskLine(value))
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
 		d.row("env", name+"="+mask(name, spec.Env[name]))

@@ -44,28 +44,3 @@ func spell(value any) string {
 	text, _ := json.Marshal(value) // the spec has just been read from JSON
 	return strings.Trim(string(text), `"`)
 }
-
-func mask(name, value string) string {
-	if app.Secret(name, value) {
-		return ui.Mask
-	}
-	return value
-}
-
-// maskWords joins a command line, without the secrets in `--token=X`,
-// `--token X`, `TOKEN=X` or a URL.
-func maskWords(words []string) string {
-	masked := make([]string, len(words))
-	for i, word := range words {
-		name, value, assigns := strings.Cut(word, "=")
-		switch {
-		case assigns && !strings.Contains(name, "/"):
-			masked[i] = name + "=" + mask(name, value)
-		case i > 0 && strings.HasPrefix(words[i-1], "-") && !strings.Contains(words[i-1], "=") && !strings.HasPrefix(word, "-"):
-			masked[i] = mask(words[i-1], word)
-		default:
-			masked[i] = mask("", word)
-		}
-	}
-	return strings.Join(masked, " ")
-}

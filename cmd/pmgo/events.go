@@ -18,21 +18,30 @@ const isoTime = "2006-01-02T15:04:05.000Z"
 func newEvents(c *cli) *cobra.Command {
 	request := &pb.EventsRequest{}
 	var asJSON bool
+	show := func(event *pb.Event) error {
+		if asJSON {
+			return json.NewEncoder(c.stdout).Encode(recordOf(event))
+		}
+		term := c.terminal(c.stdout)
+		_, err := fmt.Fprint(c.stdout, ui.Event(term, event, time.DateTime), "\n", ui.Quote(term, event.Output))
+		return err
+	}
 	cmd := &cobra.Command{
-		Use:               "events [TARGET...]",
-		Short:             "Show each start, exit and restart with its reason",
+		Use:   "events [TARGET...]",
+		Short: "Show each start, exit and restart with its reason",
+		Long: `Show each start, exit and restart with its reason. With no daemon, as after
+"pmgo kill", show the stored events and end.`,
 		Example:           "  pmgo events api --lines 10\n  pmgo events --follow --json",
 		ValidArgsFunction: c.completeTargets,
-		RunE: withDaemon(c.dial, func(ctx context.Context, daemon *client.Client, targets []string) error {
-			request.Targets = withoutAll(targets)
-			term := c.terminal(c.stdout)
-			return c.readEvents(ctx, daemon, request, func(event *pb.Event) error {
-				if asJSON {
-					return json.NewEncoder(c.stdout).Encode(recordOf(event))
-				}
-				_, err := fmt.Fprint(c.stdout, ui.Event(term, event, time.DateTime), "\n", ui.Quote(term, event.Output))
+		PreRun:            func(_ *cobra.Command, targets []string) { request.Targets = withoutAll(targets) },
+		RunE: c.ifRunning(func(ctx context.Context, daemon *client.Client, _ []string) error {
+			return c.readEvents(ctx, daemon, request, show)
+		}, func(ctx context.Context, _ []string) error {
+			remains, err := c.remains()
+			if err != nil {
 				return err
-			})
+			}
+			return remains.Events(ctx, request, show)
 		}),
 	}
 	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on to print events as they happen")

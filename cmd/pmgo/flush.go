@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -28,24 +27,17 @@ target, do so for every app and for pmgo's own log.`,
 }
 
 func newReloadLogs(c *cli) *cobra.Command {
-	reopen := withDaemon(c.dial, func(ctx context.Context, daemon *client.Client, _ []string) error {
-		if _, err := daemon.ReopenLogs(ctx, &pb.Empty{}); err != nil {
-			return err
-		}
-		c.done("reopened the logs")
-		return nil
-	})
 	return &cobra.Command{
 		Use:   "reloadLogs",
 		Short: "Reopen log files that have been moved away",
 		Args:  takes(0, 0),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			// logrotate calls this whether or not pmgo runs.
-			if err := reopen(cmd, args); !errors.Is(err, client.ErrNoDaemon) {
+		// logrotate calls this whether or not pmgo runs.
+		RunE: c.ifRunning(func(ctx context.Context, daemon *client.Client, _ []string) error {
+			if _, err := daemon.ReopenLogs(ctx, &pb.Empty{}); err != nil {
 				return err
 			}
-			c.note("No daemon is running, so no log is open.")
+			c.done("reopened the logs")
 			return nil
-		},
+		}, c.onlyNote("No daemon is running, so no log is open.")),
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/pm2dump"
 	"github.com/pmgo/pmgo/internal/ui"
+	pb "github.com/pmgo/pmgo/proto"
 )
 
 func newImport(c *cli) *cobra.Command {
@@ -51,7 +52,7 @@ It changes none of PM2's files.`,
 		if *asYAML {
 			return ecosystem.WriteYAML(c.stdout, specs)
 		}
-		if err := c.showImport(specs); err != nil || *dryRun {
+		if err := c.showImport(ctx, specs); err != nil || *dryRun {
 			return err
 		}
 		if pid := pm2dump.Daemon(path); pid != 0 && !*force {
@@ -117,20 +118,28 @@ func onlyNamed(specs []*app.Spec, names []string) ([]*app.Spec, error) {
 }
 
 // showImport also finds the apps whose files have gone since they were saved.
-func (c *cli) showImport(specs []*app.Spec) error {
+func (c *cli) showImport(ctx context.Context, specs []*app.Spec) error {
+	snapshot, err := c.snapshot(ctx, &pb.ListRequest{})
+	if err != nil {
+		return err
+	}
 	table := ui.Table{Columns: []ui.Column{{Title: "NAME"}, {Title: "COUNT", Right: true}, {Title: "STATE"}, {Title: "FOLDER", Min: 12}, {Title: "RUNS", Min: 20}}}
 	var failures []error
 	for _, spec := range specs {
 		state := ui.Cell{Text: "start", Style: ui.Green}
-		if !spec.Autostart {
-			state = ui.Cell{Text: "stopped"}
-		}
-		if _, err := launch.Resolve(spec); err != nil {
+		switch _, err := launch.Resolve(spec); {
+		case lists(snapshot, spec.Name):
+			state = ui.Cell{Text: "left alone"}
+		case err != nil:
 			failures, state = append(failures, err), ui.Cell{Text: "broken", Style: ui.Alarm}
+		case !spec.Autostart && spec.CronRestart != "":
+			state.Text = "on schedule"
+		case !spec.Autostart:
+			state = ui.Cell{Text: "stopped"}
 		}
 		table.Rows = append(table.Rows, []ui.Cell{
 			{Text: ui.Clean(spec.Name)}, {Text: strconv.Itoa(spec.Instances.Resolve(1))}, state,
-			{Text: ui.Clean(spec.Cwd)}, {Text: ui.Clean(strings.Join(append([]string{spec.Script}, spec.Args...), " "))},
+			{Text: ui.Clean(spec.Cwd)}, {Text: ui.Clean(strings.TrimSpace(maskLine(spec.Script) + " " + shellLine(maskWords(spec.Args))))},
 		})
 	}
 	if !c.silent {

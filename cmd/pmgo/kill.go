@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -26,14 +25,7 @@ func newKill(c *cli) *cobra.Command {
 		Long: `Stop every app and end the daemon. The list is set aside: the next daemon
 starts empty, and "pmgo resurrect --last" brings the list back.`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := withDaemon(c.dial, c.kill)(cmd, args)
-			if errors.Is(err, client.ErrNoDaemon) {
-				c.note("No daemon is running.")
-				return nil
-			}
-			return err
-		},
+		RunE: c.ifRunning(c.kill, c.onlyNote("No daemon is running.")),
 	}
 }
 
@@ -44,13 +36,12 @@ func (c *cli) kill(ctx context.Context, daemon *client.Client, _ []string) error
 	}
 	// Opened while they live, these cannot come to mean other processes.
 	var pidfds []int
-	for _, pid := range []int32{info.Pid, info.KeeperPid} {
-		if !runsHere(info) {
-			break
-		}
-		if fd, err := unix.PidfdOpen(int(pid), 0); err == nil {
-			defer unix.Close(fd)
-			pidfds = append(pidfds, fd)
+	if runsHere(info) {
+		for _, pid := range []int32{info.Pid, info.KeeperPid} {
+			if fd, err := unix.PidfdOpen(int(pid), 0); err == nil {
+				defer unix.Close(fd)
+				pidfds = append(pidfds, fd)
+			}
 		}
 	}
 	stream, err := daemon.Kill(ctx, &pb.Empty{})
@@ -70,14 +61,4 @@ func (c *cli) kill(ctx context.Context, daemon *client.Client, _ []string) error
 	}
 	c.done("the daemon has ended")
 	return nil
-}
-
-func endsBy(pidfd int, deadline time.Time) bool {
-	for {
-		timeout := max(time.Until(deadline).Milliseconds(), 0)
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, int(timeout))
-		if !errors.Is(err, unix.EINTR) {
-			return n > 0
-		}
-	}
 }

@@ -126,17 +126,23 @@ func (c *cli) watchList(ctx context.Context, request *pb.ListRequest, by order) 
 		return err
 	}
 	defer daemon.Close()
-	stream, err := daemon.Watch(ctx, request)
-	if err != nil {
-		return err
-	}
-	return client.Each(stream, func(snapshot *pb.Snapshot) error {
-		term := c.terminal(c.stdout)
-		frame := c.renderList(term, snapshot, by) + "\n"
-		if term.Live {
+	draw := func(frame string) error {
+		if term := c.terminal(c.stdout); term.Live {
 			frame = ui.Redraw(term, frame)
 		}
 		_, err := io.WriteString(c.stdout, frame)
+		return err
+	}
+	return c.keepFollowing(ctx, daemon, func(daemon *client.Client) error {
+		stream, err := daemon.Watch(ctx, request)
+		if err == nil {
+			err = client.Each(stream, func(snapshot *pb.Snapshot) error {
+				return draw(c.renderList(c.terminal(c.stdout), snapshot, by) + "\n")
+			})
+		}
+		if err == nil || client.Lost(err) {
+			return draw("The daemon has ended; waiting for the next.\n\n")
+		}
 		return err
 	})
 }

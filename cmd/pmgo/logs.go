@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ func newLogs(c *cli) *cobra.Command {
 		Short:   "Show the last lines of logs, then follow them",
 		Long: `Show the last lines of each log file, then follow the output, also across a
 restart of the daemon. With no target, show every app and pmgo's own log, which
-the target "pmgo" names alone.
+the target "pmgo" names alone. With no daemon, as after "pmgo kill", show the
+last lines and end.
 
 --json and --format show past lines only with --lines, --since or --nostream.`,
 		Example: `  pmgo logs api --lines 100
@@ -51,9 +53,12 @@ the target "pmgo" names alone.
 			if err != nil {
 				return err
 			}
-			return withDaemon(c.dial, func(ctx context.Context, daemon *client.Client, _ []string) error {
-				return c.showLogs(ctx, daemon, request, o)
-			})(cmd, args)
+			return c.ifRunning(
+				func(ctx context.Context, daemon *client.Client, _ []string) error {
+					return c.showLogs(ctx, daemon, request, o)
+				},
+				func(ctx context.Context, _ []string) error { return c.showLeftLogs(ctx, request, o) },
+			)(cmd, args)
 		},
 	}
 	flags := cmd.Flags()
@@ -70,7 +75,7 @@ the target "pmgo" names alone.
 	flags.Lookup("timestamp").NoOptDefVal = defaultLogStamp
 	flags.StringVar(&o.highlight, "highlight", "", "mark `TEXT` wherever it appears")
 	flags.BoolP("follow", "f", true, "")
-	flags.Lookup("follow").Hidden = true
+	hide(flags, "follow")
 	return cmd
 }
 
@@ -149,6 +154,31 @@ func (o *logOptions) style() logs.Style {
 }
 
 func (c *cli) showLogs(ctx context.Context, daemon *client.Client, request *pb.LogsRequest, o logOptions) error {
+	return c.printLogs(request, o, func(printer *logPrinter) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		if o.json && request.Follow && o.grep == "" {
+			// Whatever is wrong with the targets, reading the logs reports it.
+			go func() {
+				_ = c.readEvents(ctx, daemon, &pb.EventsRequest{Targets: request.Targets, Follow: true}, printer.printEvent)
+			}()
+		}
+		return c.readLogs(ctx, daemon, request, printer.print)
+	})
+}
+
+func (c *cli) showLeftLogs(ctx context.Context, request *pb.LogsRequest, o logOptions) error {
+	remains, err := c.remains()
+	if err != nil {
+		return err
+	}
+	// With nothing to follow, --json and --format show past lines as under --nostream.
+	request.Lines = cmp.Or(request.Lines, o.lines)
+	return c.printLogs(request, o, func(printer *logPrinter) error { return remains.Logs(ctx, request, printer.print) })
+}
+
+// printLogs fails if read does, or has had to leave a file out.
+func (c *cli) printLogs(request *pb.LogsRequest, o logOptions, read func(*logPrinter) error) error {
 	printer := c.newLogPrinter(o.style())
 	printer.highlight, printer.console.Stamp = o.highlight, logs.ParseLayout(o.stamp)
 	if !o.json && !o.keyValue {
@@ -157,15 +187,7 @@ func (c *cli) showLogs(ctx context.Context, daemon *client.Client, request *pb.L
 	if !o.raw {
 		defer printer.console.EndLine()
 	}
-	if o.json && request.Follow && o.grep == "" {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		// Whatever is wrong with the targets, reading the logs reports it.
-		go func() {
-			_ = c.readEvents(ctx, daemon, &pb.EventsRequest{Targets: request.Targets, Follow: true}, printer.printEvent)
-		}()
-	}
-	if err := c.readLogs(ctx, daemon, request, printer.print); err != nil || len(printer.warned) == 0 {
+	if err := read(printer); err != nil || len(printer.warned) == 0 {
 		return err
 	}
 	return exitStatus(1)

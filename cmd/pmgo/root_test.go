@@ -45,7 +45,10 @@ func TestWithoutADaemon(t *testing.T) {
 		{"id api", 0, "[]\n", ""},
 		{"kill", 0, "", "No daemon is running"},
 		{"describe api", 1, "", "no daemon is running"},
-		{"events", 1, "", "no daemon is running"},
+		{"events", 0, "", "No daemon is running"},
+		{"logs", 0, "", "No daemon is running"},
+		{"logs api", 1, "", `cannot find "api"`},
+		{"logs --lines x", 1, "", `"-n, --lines" flag: invalid syntax; see`},
 		{"sendSignal SIGHUP api", 1, "", "no daemon is running"},
 		{"monit", 1, "", "not a terminal"},
 	} {
@@ -101,9 +104,15 @@ func TestReport(t *testing.T) {
 }
 
 func TestMaskWords(t *testing.T) {
-	got := maskWords(strings.Fields("DB_PASS=a run --port 80 --token b --api-key=c redis://u:d@host -v file"))
+	got := maskLine("DB_PASS=a run --port 80 --token b --api-key=c redis://u:d@host -v file")
 	if want := "DB_PASS=# run --port 80 --token # --api-key=# # -v file"; strings.ReplaceAll(got, "********", "#") != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestShellLine(t *testing.T) {
+	if got, want := shellLine([]string{"--q=1", "a b", "", "it's", "$x"}), `--q=1 'a b' '' 'it'\''s' '$x'`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -36,15 +35,6 @@ type foreground struct {
 	delay       time.Duration
 	stay, web   bool
 	probes      container.Probes
-}
-
-// impliedVerb lets a link to pmgo stand in for PM2's container commands.
-func impliedVerb(args []string) []string {
-	switch filepath.Base(os.Args[0]) {
-	case "pm2-runtime", "pm2-docker", "pmgo-runtime":
-		return append([]string{"runtime"}, args...)
-	}
-	return args
 }
 
 func newRuntime(c *cli) *cobra.Command {
@@ -83,10 +73,12 @@ the status is that of the last to fail.`,
 		}
 		return nil
 	})
-	flags.BoolFunc("web", "", func(string) error { f.web = true; return nil })
+	flags.BoolVar(&f.web, "web", false, "")
+	// Start's own flags, which come along with its --no-daemon.
 	flags.Bool("no-daemon", false, "")
-	flags.Lookup("web").Hidden = true
-	flags.Lookup("no-daemon").Hidden = true
+	flags.Bool("attach", false, "")
+	flags.BoolP("force", "f", false, "")
+	hide(flags, "web", "no-daemon", "attach", "force")
 	f.change = newLaunch(c, cmd)
 	cmd.RunE = f.run(f.serve)
 	return cmd
@@ -221,7 +213,7 @@ func (f *foreground) runApps(ctx context.Context, dir home.Dir, signals <-chan o
 func (f *foreground) startApps(ctx context.Context) error {
 	request := &pb.Change{NoWait: f.wait == 0, WaitMs: f.wait.Std().Milliseconds()}
 	for _, spec := range f.specs {
-		request.Apps = append(request.Apps, &pb.App{Spec: string(spec.JSON())})
+		request.Apps = append(request.Apps, appOf(spec))
 	}
 	// If the daemon dies meanwhile, Apply adds just what is still missing.
 	for call := f.daemon.Start; ; call = f.daemon.Apply {

@@ -13,11 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/child"
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/static"
-	pb "github.com/pmgo/pmgo/proto"
 )
 
 func newServe(c *cli) *cobra.Command {
@@ -53,8 +51,11 @@ one. The flags of "pmgo start" work too.`,
 		if len(words) == 2 && site.Port != "" {
 			return errors.New("cannot use both a PORT and --port; give one")
 		}
-		for i, word := range words {
-			*[]*string{&site.Dir, &site.Port}[i] = word
+		if len(words) > 0 {
+			site.Dir = words[0]
+		}
+		if len(words) > 1 {
+			site.Port = words[1]
 		}
 		if err := site.Complete(os.Getenv); err != nil {
 			return err
@@ -93,19 +94,4 @@ func (c *cli) serveSite(ctx context.Context, site *static.Site) error {
 	fmt.Fprintf(c.stdout, "serving %s on %s\n", site.Dir, listener.Addr())
 	self.AddServer(&http.Server{Handler: site, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute}, listener)
 	return self.Run(ctx)
-}
-
-// startSpecs adds new apps, and prints the list.
-func (ch *change) startSpecs(ctx context.Context, specs ...*app.Spec) error {
-	request := &pb.Change{}
-	for _, spec := range specs {
-		request.Apps = append(request.Apps, &pb.App{Spec: string(spec.JSON())})
-	}
-	if err := ch.reach(ctx); err != nil {
-		return err
-	}
-	if err := ch.send(ctx, pb.DaemonClient.Start, request); err != nil {
-		return err
-	}
-	return ch.printList(ctx, ch.daemon)
 }

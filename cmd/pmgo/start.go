@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -43,9 +41,9 @@ or the like, and "-" reads a config file from standard input.`,
 }
 
 func (s *start) start(ctx context.Context, words []string) error {
-	if i := slices.Index(s.args, "--no-daemon"); s.noDaemon && i >= 0 {
-		// Runtime skips the word "start".
-		return exitStatus(s.cli.run(ctx, slices.Concat([]string{"runtime"}, s.args[:i], s.args[i+1:])))
+	if s.noDaemon {
+		// Runtime skips the word "start", and start's own flags.
+		return exitStatus(s.cli.run(ctx, append([]string{"runtime"}, s.args...)))
 	}
 	var others, names []string
 	scripts := &pb.Change{Force: s.force}
@@ -62,7 +60,7 @@ func (s *start) start(ctx context.Context, words []string) error {
 		if err != nil {
 			return err
 		}
-		scripts.Apps, names = append(scripts.Apps, &pb.App{Spec: string(spec.JSON())}), append(names, spec.Name)
+		scripts.Apps, names = append(scripts.Apps, appOf(spec)), append(names, spec.Name)
 	}
 	if err := s.checkName(words); err != nil {
 		return err
@@ -83,14 +81,8 @@ func (s *start) start(ctx context.Context, words []string) error {
 	for _, spec := range s.specs {
 		names = append(names, spec.Name)
 	}
-	return exitStatus(s.cli.run(ctx, append(append([]string{"logs", "--"}, names...), s.targets...)))
-}
-
-func (ch *change) checkName(words []string) error {
-	if len(words) > 1 && ch.flags.Sets("name") {
-		return fmt.Errorf("cannot use --name for both %q and %q; put the script's own arguments after --", words[0], words[1])
-	}
-	return nil
+	request := &pb.LogsRequest{Targets: withoutAll(append(names, s.targets...)), Lines: defaultLogLines, Follow: true}
+	return s.showLogs(ctx, s.daemon, request, logOptions{})
 }
 
 func (s *start) launch(ctx context.Context, scripts *pb.Change) error {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -99,7 +100,7 @@ and stay on the list: "pmgo resurrect" starts them without systemd.`,
 
 func (f *unitFlags) unit(args []string) (unit systemd.Unit, err error) {
 	// PM2 takes a distribution's name for its init system.
-	if len(args) > 0 && !strings.Contains(" systemd ubuntu debian centos arch oracle ", " "+args[0]+" ") {
+	if len(args) > 0 && !slices.Contains(strings.Fields("systemd ubuntu debian centos arch oracle"), args[0]) {
 		return unit, fmt.Errorf("cannot write a service for %q: pmgo knows only systemd; have that init system run `pmgo daemon`, which stays in the foreground", args[0])
 	}
 	if f.userUnit && (f.account != "" || f.waitIP) {
@@ -173,13 +174,11 @@ func (c *cli) askForRoot(verb string, unit systemd.Unit) error {
 	if unit.WaitForNetwork {
 		words = append(words, "--wait-ip")
 	}
-	c.note("A system unit needs root, though `pmgo %s --user-unit` does not. Run:", verb)
-	for i, word := range words {
-		if strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.=/@") != "" {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+	if !systemd.Booted() {
+		c.warn("systemd does not run this machine, so no unit will work here; have its init system run `pmgo daemon`")
 	}
-	fmt.Fprintln(c.stdout, strings.Join(words, " "))
+	c.note("A system unit needs root, though `pmgo %s --user-unit` does not. Run:", verb)
+	fmt.Fprintln(c.stdout, shellLine(words))
 	return exitStatus(1)
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -31,14 +30,7 @@ func newUpdate(c *cli) *cobra.Command {
 keep their connections. If the new binary cannot start, the old one stays in
 charge and update exits 1.`,
 		Args: takes(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			err := withDaemon(c.dial, c.update)(cmd, args)
-			if errors.Is(err, client.ErrNoDaemon) {
-				c.note("No daemon is running, so there is nothing to update.")
-				return nil
-			}
-			return err
-		},
+		RunE: c.ifRunning(c.update, c.onlyNote("No daemon is running, so there is nothing to update.")),
 	}
 }
 

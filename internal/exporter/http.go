@@ -20,7 +20,7 @@ type Source func(context.Context) (*pb.Snapshot, error)
 // From reads one daemon.
 func From(daemon pb.DaemonClient) Source {
 	return func(ctx context.Context) (*pb.Snapshot, error) {
-		return daemon.List(ctx, &pb.ListRequest{Details: true})
+		return daemon.List(ctx, &pb.ListRequest{Custom: true})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pmgo/pmgo/app"
@@ -30,7 +31,7 @@ func render(to io.Writer, snapshot *pb.Snapshot, open, between, end string, resp
 		apps[a.Id] = a
 	}
 	out := bufio.NewWriterSize(to, 64<<10)
-	w := &writer{object: object{taken: map[string]bool{}}, variables: map[string]variable{}}
+	w := &writer{object: object{taken: map[string]bool{}}}
 	_, _ = out.WriteString(open)
 	for i, in := range snapshot.Instances {
 		if i > 0 {
@@ -49,12 +50,13 @@ func render(to io.Writer, snapshot *pb.Snapshot, open, between, end string, resp
 type writer struct {
 	object
 	settings settings
-	// variables are judged and encoded once, since most are the same for every app.
-	variables map[string]variable
+	// variables are the instance's environment. Most stand where they did for
+	// the one before, and need not be judged and encoded again.
+	variables []variable
 }
 
 type variable struct {
-	name          string
+	entry, name   string
 	plain, masked string // "name":"value"
 }
 
@@ -84,6 +86,7 @@ type action struct {
 func (w *writer) instance(in *pb.Instance, a *pb.App) {
 	w.Reset()
 	w.settings.read(a.GetSpec())
+	w.readVariables(in.Env)
 	var delay *loop
 	if l := in.Loop; l != nil {
 		delay = &loop{l.P50Ms, l.P99Ms, l.MaxMs, l.Utilization, l.BlockedMs}
@@ -99,13 +102,13 @@ func (w *writer) instance(in *pb.Instance, a *pb.App) {
 	w.state(in, a)
 	w.key("env")
 	w.WriteByte('{')
-	w.environment(in, nil)
+	w.environment(nil)
 	w.WriteByte('}')
 	for _, m := range w.settings.members {
 		w.field(m.key, m.value)
 	}
 	// Scripts also read variables straight from pm2_env.
-	w.environment(in, w.taken)
+	w.environment(w.taken)
 	w.WriteString("}}")
 }
 
@@ -161,9 +164,8 @@ func (w *writer) state(in *pb.Instance, a *pb.App) {
 	w.field("axm_options", raw("{}"))
 }
 
-func (w *writer) environment(in *pb.Instance, skip map[string]bool) {
-	for _, entry := range in.Env {
-		v := w.variable(entry)
+func (w *writer) environment(skip map[string]bool) {
+	for _, v := range w.variables {
 		if skip[v.name] {
 			continue
 		}
@@ -176,19 +178,17 @@ func (w *writer) environment(in *pb.Instance, skip map[string]bool) {
 	}
 }
 
-func (w *writer) variable(entry string) variable {
-	v, ok := w.variables[entry]
-	if ok {
-		return v
+func (w *writer) readVariables(env []string) {
+	w.variables = slices.Grow(w.variables, len(env))[:len(env)]
+	for i, entry := range env {
+		if v := &w.variables[i]; v.entry != entry || v.plain == "" {
+			name, value, _ := strings.Cut(entry, "=")
+			plain := w.member(name, value)
+			if *v = (variable{entry, name, plain, plain}); app.Secret(name, value) {
+				v.masked = w.member(name, ui.Mask)
+			}
+		}
 	}
-	name, value, _ := strings.Cut(entry, "=")
-	plain := w.member(name, value)
-	v = variable{name, plain, plain}
-	if app.Secret(name, value) {
-		v.masked = w.member(name, ui.Mask)
-	}
-	w.variables[entry] = v
-	return v
 }
 
 // member encodes in the spare room behind the output.

@@ -2,6 +2,7 @@ package jlist
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -59,6 +60,25 @@ func TestShape(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s is %#v, want %#v", path, got, want)
 		}
+	}
+}
+
+func TestInstancesShareNoVariables(t *testing.T) {
+	s := snapshot(3)
+	s.Instances[0].Env = []string{"A=1", "OWN_TOKEN=declared", "Z=1"}
+	s.Instances[1].Env = []string{"A=2"}
+	s.Instances[2].Env = []string{"A=2", "OWN_TOKEN=declared"}
+	s.Apps[2].Spec = `{"args":["}\"",","],"name":"api"}`
+	var out bytes.Buffer
+	var list []struct {
+		Env struct{ Env map[string]string } `json:"pm2_env"`
+	}
+	if err := cmp.Or(Write(&out, s), json.Unmarshal(out.Bytes(), &list)); err != nil {
+		t.Fatal(err)
+	}
+	want := "[{{map[A:1 OWN_TOKEN:declared Z:1]}} {{map[A:2]}} {{map[A:2 OWN_TOKEN:" + ui.Mask + "]}}]"
+	if got := fmt.Sprint(list); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

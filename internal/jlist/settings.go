@@ -16,7 +16,8 @@ type member struct {
 // read replaces the settings with those of a spec from the daemon.
 func (s *settings) read(spec string) {
 	s.members, s.declared = s.members[:0], nil
-	for t := tokens(spec); len(t) > len("{}") && t.next() != "}"; {
+	for t := tokens(spec); len(t) > len("{}"); {
+		t.next() // the brace, or a comma
 		key := t.next()
 		t.next() // the colon
 		m := member{key[1 : len(key)-1], raw(t.value())}

@@ -46,9 +46,9 @@ func TestRecordsBecomeApps(t *testing.T) {
 	want := `apps:
 		- name: web  script: ./a.js  cwd: /srv  instances: 2  exec_mode: cluster  env: PORT: "3000" lower: top user: bob
 		  instance_var: I  increment_var: PORT  max_memory_restart: 200M  out_file: /l/out.log  log_file: "true"
-		- name: line  script: a && b  cwd: /srv  instance_var: I  autostart: false  out_file: /l/e-2024.log
-		- name: twin  script: ./b  cwd: /srv  exec_interpreter: none  env: QUEUE: a  instance_var: I
-		- name: twin-2  script: ./b  cwd: /srv  exec_interpreter: none  env: QUEUE: b  instance_var: I
+		- name: line  script: a && b  cwd: /srv  instance_var: I  autostart: false  kill_signal: SIGINT  out_file: /l/e-2024.log
+		- name: twin  script: ./b  cwd: /srv  exec_interpreter: none  env: QUEUE: a  instance_var: I  kill_signal: SIGINT
+		- name: twin-2  script: ./b  cwd: /srv  exec_interpreter: none  env: QUEUE: b  instance_var: I  kill_signal: SIGINT
 		- name: site  script: serve  cwd: /srv  env: PM2_SERVE_SPA: "true"  instance_var: I`
 	if !slices.Equal(strings.Fields(got.String()), strings.Fields(want)) {
 		t.Errorf("got\n%s", &got)

@@ -98,6 +98,10 @@ func (r record) settings() map[string]any {
 	if r["time"] == true {
 		delete(keys, "log_date_format") // PM2 derives it
 	}
+	// A program's clean-up was written for PM2's signal. In Node the agent finds that out.
+	if filepath.Base(r.text("exec_interpreter")) != "node" {
+		keys["kill_signal"] = "SIGINT"
+	}
 	r.setScript(keys)
 	for key, field := range map[string]string{"out_file": "pm_out_log_path", "error_file": "pm_err_log_path", "log_file": "pm_log_path", "pid_file": "pm_pid_path"} {
 		switch path := r.text(field); {

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pmgo/pmgo/app"
@@ -154,6 +156,10 @@ func (w *Worker) hear(l *link, m wire.Message) {
 }
 
 func (w *Worker) hearListening(l *link, m wire.Message) {
+	// Apps say "[::]:3000" or "0.0.0.0:3000" for what pmgo spells ":3000".
+	if at, err := netip.ParseAddrPort(m.Address); err == nil && at.Addr().IsUnspecified() {
+		m.Address = ":" + strconv.Itoa(int(at.Port()))
+	}
 	if !slices.Contains(w.announced, m.Address) && len(w.announced) < maxAddresses {
 		w.announced = append(w.announced, m.Address)
 	}
