@@ -3,22 +3,32 @@ package proc
 import (
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxFDs is how many descriptors one message can carry (SCM_MAX_FD).
-const maxFDs = 253
+const (
+	// maxFDs is how many descriptors one message can carry (SCM_MAX_FD).
+	maxFDs = 253
+	// backlog lets the thread go from one fork to the next with no sleep between.
+	backlog = 16
+)
 
 // forker is a thread with a descriptor table of its own, which is nearly empty.
 // A fork copies the table and exec closes it all again, so from any other
 // thread a start would cost more for every app that runs already.
 type forker struct {
-	// socket takes a child's descriptors to the thread, and jobs what it should
-	// do with them.
-	socket int
-	jobs   chan func(fds []int, err error)
+	// sending keeps jobs in the order of their descriptors, which go by socket.
+	sending sync.Mutex
+	socket  int
+	jobs    chan job
+}
+
+type job struct {
+	do   func(fds []int) error
+	done chan error
 }
 
 func newForker() (*forker, error) {
@@ -26,37 +36,39 @@ func newForker() (*forker, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("socketpair", err)
 	}
-	f := &forker{socket: pair[0], jobs: make(chan func([]int, error), 1)}
+	f := &forker{socket: pair[0], jobs: make(chan job, backlog)}
 	go OnSpareThread(func() error { //nolint:errcheck // it never returns
 		shedDescriptors(pair[1])
 		for {
-			fds, err := receiveFDs(pair[1])
-			(<-f.jobs)(fds, err)
+			f.serve(pair[1])
 		}
 	})
 	return f, nil
 }
 
-// fork is for one goroutine at a time.
-func (f *forker) fork(c Command) (pid int, err error) {
-	if c.FromThisThread || len(c.FDs) > maxFDs {
-		return c.fork()
+// run calls do on the thread, with copies of fds that last as long as the call.
+func (f *forker) run(fds []int, do func(fds []int) error) error {
+	j := job{do, make(chan error, 1)}
+	f.sending.Lock()
+	if err := unix.Sendmsg(f.socket, []byte{0}, unix.UnixRights(fds...), nil, 0); err != nil {
+		j.done <- err
+	} else {
+		f.jobs <- j
 	}
-	if err := unix.Sendmsg(f.socket, []byte{0}, unix.UnixRights(c.FDs...), nil, 0); err != nil {
-		return 0, err
+	f.sending.Unlock()
+	return <-j.done
+}
+
+func (f *forker) serve(socket int) {
+	fds, err := receiveFDs(socket)
+	j := <-f.jobs
+	if err == nil {
+		err = j.do(fds)
 	}
-	done := make(chan struct{})
-	f.jobs <- func(fds []int, lost error) {
-		defer close(done)
-		if c.FDs, err = fds, lost; err == nil {
-			pid, err = c.fork()
-		}
-		for _, fd := range fds {
-			unix.Close(fd)
-		}
+	for _, fd := range fds {
+		unix.Close(fd)
 	}
-	<-done
-	return pid, err
+	j.done <- err
 }
 
 func receiveFDs(socket int) (fds []int, err error) {

@@ -173,12 +173,16 @@ func TestTheForkerKeepsNoPipeOpen(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := f.fork(Command{Path: "/no/such", FDs: []int{int(in.Fd())}}); !errors.Is(err, os.ErrNotExist) {
-		t.Fatalf("got %v", err)
+	err = f.run([]int{int(in.Fd())}, func(fds []int) error {
+		_, err := unix.Write(fds[0], []byte("hello"))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 	in.Close()
 	_ = out.SetReadDeadline(time.Now().Add(time.Minute))
-	if _, err := io.ReadAll(out); err != nil {
-		t.Error(err)
+	if got, err := io.ReadAll(out); err != nil || string(got) != "hello" {
+		t.Errorf("read %q (%v)", got, err)
 	}
 }

@@ -21,14 +21,35 @@ type Command struct {
 }
 
 // Spawn starts the tree's leader in a session of its own.
-func (t *Tree) Spawn(c Command) error {
+func (t *Tree) Spawn(c Command) (err error) {
+	if c.FromThisThread || len(c.FDs) > maxFDs {
+		err = t.fork(c, c.FDs)
+	} else {
+		err = t.reaper.forker.run(c.FDs, func(fds []int) error { return t.fork(c, fds) })
+	}
+	if err != nil {
+		return &os.PathError{Op: "run", Path: c.Path, Err: err}
+	}
+	return nil
+}
+
+// fork takes the command's descriptors by their numbers in the calling thread.
+func (t *Tree) fork(c Command, fds []int) error {
+	attr := &syscall.ProcAttr{
+		Dir: c.Dir,
+		Env: c.Env,
+		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.Credential},
+	}
+	for _, fd := range fds {
+		attr.Files = append(attr.Files, uintptr(fd))
+	}
 	r := t.reaper
 	r.forking.Lock()
 	defer r.forking.Unlock()
 	setTag(0, t.Tag)
-	pid, err := r.forker.fork(c)
+	pid, err := syscall.ForkExec(c.Path, c.Args, attr)
 	if err != nil {
-		return &os.PathError{Op: "run", Path: c.Path, Err: err}
+		return err
 	}
 	if t.LeaderOnly {
 		setTag(pid, r.family|leaderOnlyBit|uint64(pid))
@@ -39,18 +60,6 @@ func (t *Tree) Spawn(c Command) error {
 	default:
 	}
 	return nil
-}
-
-func (c Command) fork() (pid int, err error) {
-	attr := &syscall.ProcAttr{
-		Dir: c.Dir,
-		Env: c.Env,
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.Credential},
-	}
-	for _, fd := range c.FDs {
-		attr.Files = append(attr.Files, uintptr(fd))
-	}
-	return syscall.ForkExec(c.Path, c.Args, attr)
 }
 
 // OnSpareThread runs do on a thread that ends with it, so do may change the
