@@ -157,6 +157,18 @@ func TestFlush(t *testing.T) {
 	}
 }
 
+func TestACrashReportFollowsTheOwnLogThroughReloadLogs(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	startObedient(h, "a")
+	h.AwaitText(h.Home.Log(), "not listening")
+	h.Check(os.Rename(h.Home.Log(), h.Home.Log()+".1"))
+	h.MustRun("reloadLogs")
+	if stderr, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", h.DaemonPid())); stderr != h.Home.Log() {
+		t.Errorf("the daemon's stderr is %q, %v", stderr, err)
+	}
+}
+
 func TestAttach(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)

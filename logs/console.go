@@ -23,10 +23,7 @@ const (
 	KeyValue
 )
 
-const (
-	labelWidth   = 10
-	keyValueTime = "2006-01-02-15:04:05-0700"
-)
+const labelWidth = 10
 
 // A Console prints the lines of many origins without mixing them. Its fields
 // may be set before the first Print.
@@ -63,17 +60,36 @@ func (c *Console) Print(chunk Chunk) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.buf = c.buf[:0]
 	out := &c.outputs[0]
 	if chunk.Stderr && c.style == Plain {
 		out = &c.outputs[1]
 	}
-	b := c.buf[:0]
+	switch {
+	case c.style != KeyValue:
+		c.add(out, chunk, "")
+	case !chunk.Records:
+		c.add(out, chunk, keyValueStamp(chunk.Time))
+	default:
+		for line := range bytes.Lines(chunk.Text) {
+			chunk.Text = line
+			message, stamp := unwrap(chunk)
+			c.add(out, message, stamp)
+		}
+	}
+	_, err := out.Write(c.buf)
+	return err
+}
+
+// add appends a chunk's lines to c.buf. The stamp is for KeyValue.
+func (c *Console) add(out *output, chunk Chunk, stamp string) {
+	b := c.buf
 	continues := out.open != nil && *out.open == chunk.Origin
 	if out.open != nil && !continues {
 		b = append(b, '\n')
 	}
 	wrap := c.style == JSON && !chunk.Records
-	c.setFrame(chunk, wrap)
+	c.setFrame(chunk, wrap, stamp)
 	for line := range bytes.Lines(chunk.Text) {
 		if !continues {
 			b = append(b, c.frame.head...)
@@ -96,8 +112,6 @@ func (c *Console) Print(chunk Chunk) error {
 		out.open = new(chunk.Origin)
 	}
 	c.buf = b
-	_, err := out.Write(b)
-	return err
 }
 
 // EndLine finishes an unfinished line, so that something else can be printed.
@@ -112,22 +126,13 @@ func (c *Console) EndLine() {
 	}
 }
 
-func (c *Console) setFrame(chunk Chunk, wrap bool) {
+func (c *Console) setFrame(chunk Chunk, wrap bool, stamp string) {
 	if c.frame.set(wrap, nil, chunk.Origin, chunk.Time); c.style == JSON {
 		return
 	}
 	head := c.frame.head
 	if c.style == KeyValue {
-		if head = append(head, "timestamp="...); !chunk.Time.IsZero() {
-			head = chunk.Time.AppendFormat(head, keyValueTime)
-		}
-		head = append(append(head, " app="...), chunk.Name...)
-		head = strconv.AppendInt(append(head, " id="...), int64(chunk.ID), 10)
-		if chunk.Stderr {
-			c.frame.head = append(head, " type=error message="...)
-		} else {
-			c.frame.head = append(head, " type=out message="...)
-		}
+		c.frame.head = appendKeys(head, chunk.Origin, stamp)
 		return
 	}
 	if c.Stamp != nil && !chunk.Time.IsZero() {

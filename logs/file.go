@@ -86,6 +86,17 @@ func (f *file) refresh() {
 	}
 }
 
+// reopen is refresh for a file that may stay quiet, and so is not kept open.
+func (f *file) reopen() {
+	var st unix.Stat_t
+	if unix.Stat(f.path, &st) == nil && (f.out == nil || st.Ino == f.inode) {
+		return
+	}
+	if f.refresh(); !f.special {
+		f.close()
+	}
+}
+
 func (f *file) open(st *unix.Stat_t) error {
 	fd, err := openLog(f.path)
 	if err != nil {

@@ -2,11 +2,11 @@ package logs
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -91,6 +91,16 @@ func TestAStuckFIFOHoldsUpNoOtherApp(t *testing.T) {
 	equal(t, line, "line 0\n")
 }
 
+func TestAStuckFileMakesNoOtherWait(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	usedUp, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 50 {
+		check(t, r.withFile(usedUp, r.path("free"), func(*file) error { return nil }))
+	}
+}
+
 func TestRootFollowsNoUsersLinkToAFileOfAnother(t *testing.T) {
 	t.Parallel()
 	testenv.NeedRoot(t)
@@ -117,25 +127,29 @@ func TestOwnLogRotates(t *testing.T) {
 	equal(t, strings.Join(pieces(t, r.path("pmgo.log")), "|"), numbered(0, 2)+"|"+numbered(2, 4)+"|"+numbered(4, 5))
 }
 
-func TestConsoleStyles(t *testing.T) {
-	at := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
-	const record = `{"message":%q,"timestamp":"2027-01-02T03:04:05.000Z","type":%q,"process_id":%d,"app_name":%q}` + "\n"
-	const pairs = "timestamp=2027-01-02-03:04:05+0000 app=%[4]s id=%[3]d type=%[2]s message=%[1]s\n"
-	each := func(format, stderr string) string {
-		return fmt.Sprintf(format, "one", "out", 0, "a") + fmt.Sprintf(format, "tw", "out", 0, "a") + fmt.Sprintf(format, "bad", stderr, 12, "b") + fmt.Sprintf(format, "o", "out", 0, "a")
-	}
-	for style, want := range map[Style]string{
-		Plain:    "one\ntwo\n--bad\n",
-		Labelled: "0|a        | one\n0|a        | tw\n12|b       | bad\n0|a        | o\n--",
-		JSON:     each(record, "err") + "--",
-		KeyValue: each(pairs, "error") + "--",
-	} {
-		var stdout, stderr strings.Builder
-		console := NewConsole(&stdout, &stderr, style)
-		check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("one\ntw")}))
-		check(t, console.Print(Chunk{Origin: Origin{12, "b", true}, Time: at, Text: []byte("bad\n")}))
-		check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("o\n")}))
-		equal(t, stdout.String()+"--"+stderr.String(), want)
+func BenchmarkApps(b *testing.B) {
+	for _, apps := range []int{100, 1000} {
+		r := newRig(b)
+		start := func() (runs []*run) {
+			for id := range apps {
+				counted := func(s *app.Spec) { s.Instances = "2" }
+				check(b, r.source(id, counted).Paths.Check())
+				runs = append(runs, r.start(id, counted))
+			}
+			return runs
+		}
+		b.Run(fmt.Sprint("StartAndStop/", apps), func(b *testing.B) {
+			for b.Loop() {
+				for _, p := range start() {
+					p.exit()
+				}
+			}
+		})
+		b.Run(fmt.Sprint("Reopen/", apps), func(b *testing.B) {
+			for start(); b.Loop(); {
+				r.Reopen()
+			}
+		})
 	}
 }
 

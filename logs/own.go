@@ -23,6 +23,8 @@ type ownLog struct {
 	collector *Collector
 	file      *file
 	rotation  Rotation
+	// inode is the file that follow last saw. It belongs to whoever has the turn.
+	inode uint64
 }
 
 // OwnLog returns a writer for pmgo's own log, which is rotated and can be
@@ -31,7 +33,7 @@ func (c *Collector) OwnLog(path string) io.Writer {
 	defaults := app.New()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.own = &ownLog{c, c.use(path), Rotation{MaxSize: int64(defaults.LogMaxSize), MaxFiles: defaults.LogMaxFiles}}
+	c.own = &ownLog{collector: c, file: c.use(path), rotation: Rotation{MaxSize: int64(defaults.LogMaxSize), MaxFiles: defaults.LogMaxFiles}}
 	return c.own
 }
 
@@ -40,12 +42,9 @@ func (o *ownLog) Write(text []byte) (int, error) {
 	rest := text
 	err := c.withFile(context.Background(), o.file.path, func(f *file) (err error) {
 		now := time.Now()
-		before := f.inode
-		f.refresh()
+		o.follow()
 		c.makeRoom(f, len(text), o.rotation, now)
-		if f.inode != before {
-			moveStderr(before, f)
-		}
+		o.follow()
 		rest, err = f.append(text)
 		c.followers.publish(Chunk{Origin: Own(f.path).Origin, Time: now, Text: text}, f)
 		return err
@@ -53,12 +52,18 @@ func (o *ownLog) Write(text []byte) (int, error) {
 	return len(text) - len(rest), err
 }
 
-// moveStderr makes a crash report land in the new file if it would have in the old.
-func moveStderr(old uint64, to *file) {
-	var st unix.Stat_t
-	if to.out != nil && unix.Fstat(2, &st) == nil && regular(&st) && st.Ino == old {
-		_ = unix.Dup3(int(to.out.Fd()), 2, 0)
+// follow refreshes the file, and makes a crash report land in a new one if it
+// would have in the old. The caller has the turn.
+func (o *ownLog) follow() {
+	f := o.file
+	if f.refresh(); f.out == nil || f.inode == o.inode {
+		return
 	}
+	var st unix.Stat_t
+	if unix.Fstat(2, &st) == nil && regular(&st) && st.Ino == o.inode {
+		_ = unix.Dup3(int(f.out.Fd()), 2, 0)
+	}
+	o.inode = f.inode
 }
 
 // report tells of a problem in pmgo's own log. It does not wait, as the caller

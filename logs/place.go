@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,14 @@ type place struct {
 // user's symlink only to what that user owns, or keeps in a folder of their own.
 func locate(path string, create bool) (place, error) {
 	links := 0
+	// Most folders exist and are reached through no link, which takes one call.
+	folder, name := filepath.Split(path)
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	if name != "" {
+		if dir, err := unix.Openat2(unix.AT_FDCWD, folder, &how); err == nil {
+			return place{dir: dir, name: name}.follow(&links)
+		}
+	}
 	return walk(unix.AT_FDCWD, path, create, &links)
 }
 

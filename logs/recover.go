@@ -2,7 +2,6 @@ package logs
 
 import (
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -104,16 +103,15 @@ func (b *batch) replay() {
 }
 
 // Adopt claims the capture of a run that an earlier daemon started. It goes on
-// with the settings that it had.
-func (c *Collector) Adopt(run uint64, source Source) (*Capture, error) {
+// with the settings that it had, and is nil if its pipes are gone.
+func (c *Collector) Adopt(run uint64) *Capture {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k := c.captures[run]
-	if k == nil {
-		return nil, fmt.Errorf("cannot capture the output of %q: its pipes did not outlive the last daemon", source.Spec.Name)
+	if k != nil {
+		k.orphan = false
 	}
-	k.orphan = false
-	return k, nil
+	return k
 }
 
 // Recovered writes out and drops the captures that nobody has adopted.

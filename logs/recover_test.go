@@ -44,8 +44,7 @@ func (r *relay) takeOver() {
 
 // finish ends the run under the present collector.
 func (r *relay) finish() {
-	capture, err := r.Adopt(1, r.source)
-	check(r, err)
+	capture := r.Adopt(1)
 	r.out.Close()
 	capture.Close()
 	r.awaitTidy()
@@ -174,10 +173,7 @@ func TestARunThatNobodyAdoptsIsWrittenOut(t *testing.T) {
 	defer r.Close()
 	r.Recovered()
 	r.await("a-out.log", "said while no daemon ran")
-	testenv.Eventually(t, "its pipes are let go", func() bool {
-		_, err := r.Adopt(1, r.source)
-		return err != nil
-	})
+	testenv.Eventually(t, "its pipes are let go", func() bool { return r.Adopt(1) == nil })
 }
 
 func TestTheNextDaemonFinishesCompressing(t *testing.T) {

@@ -144,7 +144,7 @@ func (h *Host) Adopt(s Survivor, job Job) *Worker {
 	w, options := h.newWorker(job, s.record)
 	w.register(h.reaper.Adopt(s.tag, s.record.Pid, options))
 	// There is none if the last daemon saw the worker end.
-	w.capture, _ = h.logs.Adopt(s.tag, w.logSource())
+	w.capture = h.logs.Adopt(s.tag)
 	if s.record.Beats {
 		w.lastBeat = time.Now().Add(reconnectPatience)
 	}
