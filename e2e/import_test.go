@@ -86,3 +86,16 @@ func TestImportARealPM2Save(t *testing.T) {
 		t.Error("PM2's files have changed")
 	}
 }
+
+func TestImportRefusesWhilePM2StartsAtBoot(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	h.Write("pm2/dump.pm2", `[{"name": "job", "pm_exec_path": "/bin/sleep", "args": ["600"], "pm_cwd": "/", "exec_interpreter": "none"}]`)
+	h.Write("units/multi-user.target.wants/pm2-root.service", "[Service]\nEnvironment=PM2_HOME="+h.Path("pm2")+"\n")
+	h = inNamespace(h, `mount -t tmpfs tmpfs /run
+		mkdir -p /run/systemd/system
+		mount --bind units /etc/systemd/system
+		echo mounted
+		exec sleep 600`)
+	wantText(t, h.MustFail("pm2 unstartup", "import", "pm2").Stderr, "pm2-root.service")
+}

@@ -103,7 +103,7 @@ func TestCompletion(t *testing.T) {
 	wantText(t, NewHost(t).MustRun("__complete", "stop", "").Stdout, ":0\n", "!all")
 	h := idlers(t)
 	for line, want := range map[string]string{
-		"stop a": "admin all api", "describe api a": "admin all", "logs s": "shop", "scale w": "worker",
+		"stop a": "admin all api", "describe api a": "admin all", "logs s": "shop", "start w": "worker", "scale w": "worker",
 		"scale api a": "", "sendSignal SIGHUP w": "worker",
 	} {
 		words := strings.Fields(h.MustRun(append([]string{"__complete"}, strings.Fields(line)...)...).Stdout)

@@ -38,28 +38,9 @@ func (ch *change) launchRequest(ctx context.Context) (*pb.Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := ch.checkRename(ctx, old.Name, spec.Name); err != nil {
-			return nil, err
-		}
 		apps = append(apps, &pb.App{Id: old.id, Spec: string(spec.JSON())})
 	}
 	return &pb.Change{Apps: apps, Targets: ch.targets}, nil
-}
-
-// checkRename keeps a slip from making one name stand for two unlike apps.
-func (ch *change) checkRename(ctx context.Context, from, to string) error {
-	if from == to {
-		return nil
-	}
-	snapshot, err := ch.daemon.List(ctx, &pb.ListRequest{})
-	if err == nil && lists(snapshot, to) {
-		return fmt.Errorf("cannot rename %q: another app is called %q; choose another name, or delete that app", from, to)
-	}
-	return err
-}
-
-func lists(snapshot *pb.Snapshot, name string) bool {
-	return slices.ContainsFunc(snapshot.Instances, func(in *pb.Instance) bool { return in.Name == name })
 }
 
 // fileApps pairs the files' apps with those that the daemon has, so that each

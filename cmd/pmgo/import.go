@@ -20,6 +20,7 @@ import (
 	"github.com/pmgo/pmgo/internal/pm2dump"
 	"github.com/pmgo/pmgo/internal/ui"
 	pb "github.com/pmgo/pmgo/proto"
+	"github.com/pmgo/pmgo/systemd"
 )
 
 func newImport(c *cli) *cobra.Command {
@@ -37,7 +38,7 @@ It changes none of PM2's files.`,
 	set := cmd.Flags()
 	asYAML := set.Bool("print", false, "print an ecosystem file instead, secrets included")
 	dryRun := set.Bool("dry-run", false, "only show what would run")
-	force := set.BoolP("force", "f", false, "start the apps though PM2 is still running")
+	force := set.BoolP("force", "f", false, "start the apps though PM2 still runs, or starts at boot")
 	only := set.StringSlice("only", nil, "import only the apps of these `names`")
 	ch := &change{cli: c, flags: &ecosystem.Flags{}}
 	cmd.RunE = ch.run(func(ctx context.Context, _ []string) (err error) {
@@ -55,12 +56,24 @@ It changes none of PM2's files.`,
 		if err := c.showImport(ctx, specs); err != nil || *dryRun {
 			return err
 		}
-		if pid := pm2dump.Daemon(path); pid != 0 && !*force {
-			return fmt.Errorf("cannot import while PM2 is running (pid %d): the apps would run twice; run `pm2 kill` first, or use --force", pid)
+		if err := checkPM2Gone(path); err != nil && !*force {
+			return err
 		}
 		return ch.importSpecs(ctx, specs)
 	})
 	return cmd
+}
+
+// checkPM2Gone keeps the apps from running twice, now or after the next boot.
+func checkPM2Gone(dump string) error {
+	pm2Home, _ := filepath.Abs(filepath.Dir(dump)) // the dump has just been read there
+	if unit, enabled := systemd.StartsPM2(pm2Home); enabled {
+		return fmt.Errorf("cannot import while %s starts PM2 at boot: the apps would run twice; run `pm2 unstartup` first, or use --force", unit.File())
+	}
+	if pid := pm2dump.Daemon(dump); pid != 0 {
+		return fmt.Errorf("cannot import while PM2 is running (pid %d): the apps would run twice; run `pm2 kill` first, or use --force", pid)
+	}
+	return nil
 }
 
 // importSpecs skips what an earlier import has brought in.
@@ -128,7 +141,7 @@ func (c *cli) showImport(ctx context.Context, specs []*app.Spec) error {
 	for _, spec := range specs {
 		state := ui.Cell{Text: "start", Style: ui.Green}
 		switch _, err := launch.Resolve(spec); {
-		case lists(snapshot, spec.Name):
+		case slices.ContainsFunc(snapshot.Instances, func(in *pb.Instance) bool { return in.Name == spec.Name }):
 			state = ui.Cell{Text: "left alone"}
 		case err != nil:
 			failures, state = append(failures, err), ui.Cell{Text: "broken", Style: ui.Alarm}

@@ -14,7 +14,7 @@ import (
 	pb "github.com/pmgo/pmgo/proto"
 )
 
-const sortFields = "id, name, namespace, pid, status, uptime, restarts, cpu, memory or loop"
+const sortFields = "id, name, namespace, pid, status, uptime, restarts, cpu, memory, loop"
 
 type order = func(a, b *pb.Instance) int
 
@@ -50,6 +50,7 @@ that does not report. A wider terminal gets more columns.`,
 		},
 	}
 	cmd.Flags().StringVar(&sort, "sort", "name", "order by `FIELD[:desc]`: "+sortFields)
+	_ = cmd.RegisterFlagCompletionFunc("sort", cobra.FixedCompletions(strings.Split(sortFields, ", "), cobra.ShellCompDirectiveNoFileComp))
 	cmd.Flags().BoolVar(&watch, "watch", false, "keep the list up to date until interrupted")
 	return cmd
 }
@@ -71,7 +72,7 @@ func parseOrder(sort string) (order, error) {
 	case by != nil && (direction == "" || direction == "asc"):
 		return by, nil
 	}
-	return nil, fmt.Errorf("cannot sort by %q; use %s, and :desc for the largest first", sort, sortFields)
+	return nil, fmt.Errorf("cannot sort by %q; use one of %s, and :desc for the largest first", sort, sortFields)
 }
 
 // printList ends a change with the table of all apps.

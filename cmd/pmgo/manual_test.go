@@ -66,7 +66,10 @@ command. Commands that only read never start a daemon.
 	}
 	out.WriteString("## Shell completion\n\n" +
 		"`pmgo completion bash`, `zsh` or `fish` prints a script that completes commands, flags\n" +
-		"and app names. For the current bash session:\n\n```sh\nsource <(pmgo completion bash)\n```\n")
+		"and app names. For the current session:\n\n```sh\n" +
+		"source <(pmgo completion bash)   # needs the bash-completion package\n" +
+		"source <(pmgo completion zsh)    # after compinit\n" +
+		"pmgo completion fish | source\n```\n")
 	return out.Bytes()
 }
 

@@ -51,6 +51,9 @@ A TARGET is a name, an id, a namespace, a /regex/ or "all".`,
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, verb := range verbs {
 			verb.GroupID = title
+			if verb.Use == verb.Name() {
+				verb.ValidArgsFunction = cobra.NoFileCompletions
+			}
 		}
 		root.AddCommand(verbs...)
 	}

@@ -37,6 +37,8 @@ func TestWithoutADaemon(t *testing.T) {
 		{"deploy production", 1, "", "pmgo apply"},
 		{"scale api", 1, "", "usage: pmgo scale NAME"},
 		{"scale api many", 1, "", "give a number"},
+		{"__complete ping x", 0, ":4\n", "NoFileComp"},
+		{"__complete list --sort m", 0, strings.ReplaceAll(sortFields, ", ", "\n") + "\n:4\n", "NoFileComp"},
 		{"list", 0, "", "No daemon is running"},
 		{"-s --no-color ls all", 0, "", ""},
 		{"-s jlist", 0, "[]", ""},
@@ -60,6 +62,16 @@ func TestWithoutADaemon(t *testing.T) {
 	}
 	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("reading made a home: %v", err)
+	}
+}
+
+func TestAUnitForAnUnknownUserNeedsItsHome(t *testing.T) {
+	t.Setenv(home.Var, "")
+	if _, err := (&unitFlags{account: "424242"}).unit(nil); err == nil || !strings.Contains(err.Error(), "--hp") {
+		t.Errorf("without --hp: %v", err)
+	}
+	if unit, err := (&unitFlags{account: "424242", userHome: "/srv"}).unit(nil); err != nil || unit.Home != "/srv/.pmgo" {
+		t.Errorf("with --hp: %q, %v", unit.Home, err)
 	}
 }
 

@@ -31,6 +31,7 @@ or the like, and "-" reads a config file from standard input.`,
   pmgo start npm --name web -- start
   pmgo start "python3 -m http.server 8000" --name files
   pmgo start ecosystem.config.js --env production`,
+		ValidArgsFunction: c.completeTargetsAndFiles,
 	}
 	cmd.Flags().BoolVarP(&s.force, "force", "f", false, "start a script again though it already runs")
 	cmd.Flags().BoolVar(&s.attach, "attach", false, "then follow the logs")

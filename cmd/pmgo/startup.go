@@ -73,8 +73,9 @@ func newUnstartup(c *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unstartup [systemd]",
 		Short: "Stop and remove the unit that startup installed",
-		Long: `Stop and remove the unit that startup installed. Apps that run under it stop too,
-and stay on the list: "pmgo resurrect" starts them without systemd.`,
+		Long: `Stop and remove the unit that startup installed, or stop and disable the package's.
+Apps that run under it stop too, and stay on the list: "pmgo resurrect" starts
+them without systemd.`,
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			unit, err := choice.unit(args)
@@ -122,6 +123,8 @@ func (f *unitFlags) unit(args []string) (unit systemd.Unit, err error) {
 		unit.Home, err = home.At(string(home.Default(f.userHome)))
 	case f.account == "" || os.Getenv(home.Var) != "":
 		unit.Home, err = home.Find()
+	case account.HomeDir == "":
+		err = fmt.Errorf("cannot find the home of user %s in /etc/passwd; name it with --hp", account.Uid)
 	default:
 		unit.Home, err = home.At(string(home.Default(account.HomeDir)))
 	}
@@ -144,7 +147,11 @@ func lookupAccount(name string) (*user.User, error) {
 	if account, err := user.LookupId(name); err == nil {
 		return account, nil
 	}
-	return &user.User{Uid: name, Username: name, HomeDir: os.Getenv("HOME")}, nil
+	account := &user.User{Uid: name, Username: name}
+	if name == strconv.Itoa(os.Geteuid()) {
+		account.HomeDir = os.Getenv("HOME")
+	}
+	return account, nil
 }
 
 // installedPath keeps a symlink that pmgo was called through, since an

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	pb "github.com/pmgo/pmgo/proto"
 )
 
@@ -27,7 +29,7 @@ func From(daemon pb.DaemonClient) Source {
 func (s Source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	snapshot, err := s(r.Context())
 	if err != nil {
-		http.Error(w, "cannot reach the daemon: "+err.Error(), http.StatusServiceUnavailable)
+		http.Error(w, status.Convert(err).Message(), http.StatusServiceUnavailable)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
