@@ -14,8 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 // The package.json keeps a "type": "module" further up from claiming the files.
@@ -23,12 +21,7 @@ import (
 //go:embed js/*.js js/package.json
 var sources embed.FS
 
-const (
-	entryName = "agent.js"
-	// optionsVar switches the agent on. It removes the variable to keep the
-	// app's children from reporting.
-	optionsVar = "PMGO_AGENT"
-)
+const entryName = "agent.js"
 
 // Install writes the agent below dir, unless it is there, and returns the file
 // to preload. Each version gets a folder of its own, because running apps load
@@ -79,48 +72,4 @@ func place(path string, content []byte) error {
 		return err
 	}
 	return os.Chmod(path, 0o644)
-}
-
-// Options says how an app gets the agent.
-type Options struct {
-	// Entry comes from Install.
-	Entry string
-	// Wrapper means that the command is not node, but may start it.
-	Wrapper    bool
-	SourceMaps bool
-	// WaitReady gives an app behind a wrapper a process.send.
-	WaitReady bool
-	// Job lets a cluster worker exit when its work is done.
-	Job bool
-	// StickyIP passes every connection to the worker that owns its client.
-	StickyIP bool
-}
-
-// Inject returns a command's argv and environment with the agent added.
-func Inject(argv, env []string, o Options) (newArgv, newEnv []string) {
-	env = setenv(env, optionsVar, fmt.Sprintf(
-		`{"wrapper":%t,"sourceMaps":%t,"waitReady":%t,"job":%t,"sticky":%t}`,
-		o.Wrapper, o.SourceMaps, o.WaitReady, o.Job, o.StickyIP))
-	if !o.Wrapper {
-		return slices.Insert(slices.Clone(argv), 1, "--require", o.Entry), env
-	}
-	options := `--require "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(o.Entry) + `"`
-	if own := getenv(env, "NODE_OPTIONS"); own != "" {
-		options += " " + own
-	}
-	return argv, setenv(env, "NODE_OPTIONS", options)
-}
-
-func getenv(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func setenv(env []string, name, value string) []string {
-	others := slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	return append(others, name+"="+value)
 }

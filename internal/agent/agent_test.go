@@ -148,6 +148,15 @@ require('net').createServer(() => Atomics.wait(new Int32Array(new SharedArrayBuf
 	}
 }
 
+func TestNodeAgentSamplesALoopThatStaysBusy(t *testing.T) {
+	a := start(t, agent.Options{}, "app.js", `
+setInterval(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60), 1)`)
+	a.accept()
+	for a.await(wire.Beat).Loop.P50 < 20 {
+		t.Log("the median has yet to show the delay")
+	}
+}
+
 func TestNodeDrainAnswersARequestThatCameDuringABlock(t *testing.T) {
 	a := start(t, agent.Options{}, "app.js", `
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);

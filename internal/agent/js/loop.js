@@ -98,17 +98,18 @@ function watch(report) {
     if (!timer) delays.record(now, work);
     else if (late > SLOT_MS) delays.record(now, Math.max(late, work));
     else delays.record(now, Math.max(0, Math.min(late, work)));
-    clearTimeout(timer);
-    clearImmediate(tripwire);
-    timer = tripwire = undefined;
     return work;
   }
 
   /** @param {boolean} busy */
   function arm(busy) {
-    due = clock() + SLOT_MS;
-    if (busy) timer = setTimeout(tick, SLOT_MS).unref();
-    else tripwire = setImmediate(wake).unref();
+    due = now + SLOT_MS;
+    // A new timer would add half to the cost of a reading.
+    if (busy && timer) return void timer.refresh();
+    clearTimeout(timer);
+    clearImmediate(tripwire);
+    timer = busy ? setTimeout(tick, SLOT_MS).unref() : undefined;
+    tripwire = busy ? undefined : setImmediate(wake).unref();
   }
 
   function tick() {
@@ -135,9 +136,10 @@ function watch(report) {
     report(summed.loop, summed.heap_bytes);
     const wait = BEAT_MS + EARLY_MS - ((wallClock() + EARLY_MS) % BEAT_MS);
     setTimeout(beat, wait).unref();
-    nextBeat = clock() + wait;
     // Reporting is not the app's delay.
-    worked = clock() - timing.idleTime;
+    now = clock();
+    worked = now - timing.idleTime;
+    nextBeat = now + wait;
     arm(busy);
   }
 
