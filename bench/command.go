@@ -34,7 +34,8 @@ func (s *site) begin(cmd *exec.Cmd) *command {
 	c := &command{site: s, cmd: cmd, done: make(chan struct{})}
 	cmd.Dir = s.dir
 	cmd.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "TERM=xterm", "HOME=" + s.dir, s.homeSetting(), "PM2_HOME=" + string(s.home()),
+		"PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8", "TERM=xterm", "HOME=" + s.dir, s.homeSetting(),
+		"PM2_HOME=" + string(s.home()), "PEBBLE=" + string(s.home()),
 		// These spare PM2 its banner, and a search for updates that could only fail.
 		"PM2_DISABLE_VERSION_CHECK=true", "PM2_DISCRETE_MODE=true",
 	}

@@ -36,7 +36,7 @@ func guard(o options) (code int, err error) {
 	if err := b.prepare(); err != nil {
 		return 0, err
 	}
-	child, err := syscall.ForkExec("/proc/self/exe", append(os.Args, "-pmgo", b.pmgo, "-pm2", b.pm2), &syscall.ProcAttr{
+	child, err := syscall.ForkExec("/proc/self/exe", append(os.Args, "-pmgo", b.pmgo, "-pm2", b.pm2, "-pebble", b.pebble), &syscall.ProcAttr{
 		Env:   append(os.Environ(), scratchVar+"="+dir),
 		Files: []uintptr{0, 1, 2},
 		Sys:   isolated(),

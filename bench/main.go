@@ -1,5 +1,5 @@
-// Command bench runs the same work on pmgo, PM2, supervisord and runit, and
-// prints medians and ratios as Markdown. docs/performance.md gives the method.
+// Command bench runs the same work on pmgo, PM2, supervisord, Pebble and runit,
+// and prints medians and ratios as Markdown. docs/performance.md gives the method.
 //
 //	go run ./bench -help
 package main
@@ -19,10 +19,11 @@ import (
 )
 
 type options struct {
-	works     []work
-	peers     []*peer
-	rounds    int
-	pm2, pmgo string
+	works  []work
+	peers  []*peer
+	rounds int
+	// These are the programs that are not on PATH.
+	pmgo, pm2, pebble string
 	scale
 }
 
@@ -74,12 +75,13 @@ func main() {
 func parse(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	workNames := flags.String("work", mainTable, "`names` of works or groups, with commas between, or all:"+workHelp())
-	peerNames := flags.String("peers", "pmgo,pm2,supervisord,runit", "`names` of the supervisors to run")
+	peerNames := flags.String("peers", "pmgo,pm2,supervisord,pebble,runit", "`names` of the supervisors to run")
 	sizes := flags.String("sizes", "", "`counts` of apps for the wide tables (default 1,100,1000)")
 	patience := flags.Duration("patience", 20*time.Second, "how long a timed verb may take")
 	quick := flags.Bool("quick", false, "use tiny sizes and one round, to see that the benchmark works")
 	flags.IntVar(&o.rounds, "rounds", 0, "how often to run each work (default: each has its own count)")
 	flags.StringVar(&o.pm2, "pm2", "", "`path` of an installed pm2 (default: install "+pm2Package+" from npm)")
+	flags.StringVar(&o.pebble, "pebble", "", "`path` of an installed pebble (default: go install "+pebblePackage+")")
 	flags.StringVar(&o.pmgo, "pmgo", "", "`path` of a built pmgo (default: build the checkout)")
 	_ = flags.Parse(args)
 	if flags.NArg() > 0 {

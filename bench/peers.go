@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +21,7 @@ type app struct {
 	Agent      *bool  `json:"pmx,omitempty"`
 }
 
-// commandLine suits a shell and supervisord alike.
+// commandLine suits a shell, supervisord and Pebble alike.
 func (a app) commandLine() string {
 	words := append([]string{a.Script}, a.Args...)
 	for i, word := range words {
@@ -44,7 +43,7 @@ type peer struct {
 	version    func(s *site) []string
 }
 
-var peers = []*peer{pmgo, pm2, supervisord, runit}
+var peers = []*peer{pmgo, pm2, supervisord, pebble, runit}
 
 var (
 	pmgo = &peer{name: "pmgo", configure: configureEcosystem, list: listEcosystem, version: versionEcosystem}
@@ -63,9 +62,7 @@ func (s *site) verb(args ...string) []string {
 const ecosystemFile = "ecosystem.json"
 
 func configureEcosystem(s *site, apps []app) []string {
-	text, err := json.Marshal(map[string]any{"apps": apps})
-	s.check(err)
-	s.write(ecosystemFile, string(text))
+	s.writeJSON(ecosystemFile, map[string]any{"apps": apps})
 	return s.verb("start", ecosystemFile)
 }
 
@@ -94,6 +91,22 @@ supervisor.rpcinterface_factory=supervisor.rpcinterface:make_main_rpcinterface
 		return []string{"supervisorctl", "-c", s.path("supervisord.conf"), "status"}
 	},
 	version: func(*site) []string { return []string{"supervisord", "--version"} },
+}
+
+// pebble has no log files: it keeps the last of each app's output in memory.
+var pebble = &peer{
+	name:       "Pebble",
+	foreground: true,
+	configure: func(s *site, apps []app) []string {
+		services := map[string]any{}
+		for _, a := range apps {
+			services[a.Name] = map[string]string{"override": "replace", "command": a.commandLine(), "startup": "enabled", "backoff-delay": "0s"}
+		}
+		s.writeJSON(filepath.Join("home", "layers", "001-apps.yaml"), map[string]any{"services": services})
+		return []string{s.pebble, "run"}
+	},
+	list:    func(s *site, _ []app) []string { return []string{s.pebble, "services"} },
+	version: func(s *site) []string { return []string{s.pebble, "version", "--client"} },
 }
 
 var runit = &peer{

@@ -12,7 +12,10 @@ import (
 	"strings"
 )
 
-const pm2Package = "pm2@7.0.4"
+const (
+	pm2Package    = "pm2@7.0.4"
+	pebblePackage = "github.com/canonical/pebble/cmd/pebble@v1.28.0"
+)
 
 //go:embed apps
 var appSources embed.FS
@@ -29,7 +32,7 @@ func (b *bench) probe() string  { return filepath.Join(b.dir, "apps", "probe") }
 func (b *bench) server() string { return filepath.Join(b.dir, "apps", "server.js") }
 
 // prepare finds, builds or installs all that the chosen works need, and sets
-// the paths of pmgo and PM2.
+// the paths of pmgo, PM2 and Pebble.
 func (b *bench) prepare() error {
 	needs := []string{"cc"}
 	for _, w := range b.works {
@@ -54,6 +57,10 @@ func (b *bench) prepare() error {
 	if err == nil && slices.Contains(b.peers, pm2) {
 		err = provide(&b.pm2, filepath.Join(b.dir, "node_modules", ".bin", "pm2"),
 			"npm", "install", "--prefix", b.dir, "--ignore-scripts", "--no-audit", "--no-fund", pm2Package)
+	}
+	if err == nil && slices.Contains(b.peers, pebble) {
+		err = provide(&b.pebble, filepath.Join(b.dir, "pebble"),
+			"env", "CGO_ENABLED=0", "GOBIN="+b.dir, "go", "install", "-ldflags=-s -w", pebblePackage)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -139,6 +140,12 @@ func (s *site) write(name, text string) (path string) {
 	s.check(os.MkdirAll(filepath.Dir(path), 0o755))
 	s.check(os.WriteFile(path, []byte(text), 0o755))
 	return path
+}
+
+func (s *site) writeJSON(name string, value any) {
+	text, err := json.Marshal(value)
+	s.check(err)
+	s.write(name, string(text))
 }
 
 // sync keeps a supervisor that syncs its own files from paying for the benchmark's.
