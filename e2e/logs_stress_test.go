@@ -96,7 +96,7 @@ func TestOutsideLogrotate(t *testing.T) {
 	wantMatch(t, h.MustRun("reloadLogs").Stderr, "No daemon")
 	startObedient(h, "a", "--log-max-size", "0")
 	out := logPath(h, "a-out.log")
-	for i, how := range []string{"nocreate\npostrotate\npmgo reloadLogs\nendscript", "create", "copytruncate"} {
+	for i, how := range []string{"nocreate\nmissingok\nsharedscripts\npostrotate\npmgo -s reloadLogs\nendscript", "create", "copytruncate"} {
 		h.MustRun("send", "a", fmt.Sprintf("seq %d %d", 100*i+1, 100*i+100))
 		h.AwaitText(out, fmt.Sprintf("%d\n", 100*i+100))
 		config := h.Write("rotate.conf", fmt.Sprintf("%s {\nrotate 9\n%s\n}\n", out, how))

@@ -29,6 +29,20 @@ const (
 	unixAttrName    = 0
 )
 
+// diagListeners returns the host's listening TCP and Unix sockets, by inode.
+func diagListeners() (map[uint64]Address, error) {
+	found := map[uint64]Address{}
+	err := dump(func(m []byte) {
+		read := inetListener
+		if m[0] == unix.AF_UNIX {
+			read = unixListener
+		}
+		inode, a := read(m)
+		found[inode] = a
+	}, inetQuery(unix.AF_INET, stateListen, 0), inetQuery(unix.AF_INET6, stateListen, 0), unixQuery(stateListen))
+	return found, err
+}
+
 // dump asks the kernel for the sockets that match each query. Unlike
 // /proc/net/tcp, that does not spell out every connection on the host.
 func dump(each func(socket []byte), queries ...[]byte) error {

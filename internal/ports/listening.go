@@ -18,16 +18,16 @@ func Listening(pids []int) []string {
 	if len(open) == 0 {
 		return nil
 	}
+	listeners, err := diagListeners()
+	if err != nil {
+		listeners = procListeners()
+	}
 	var found []string
-	_ = dump(func(m []byte) {
-		read := inetListener
-		if m[0] == unix.AF_UNIX {
-			read = unixListener
-		}
-		if inode, a := read(m); open[inode] {
+	for inode, a := range listeners {
+		if open[inode] {
 			found = append(found, a.normal().String())
 		}
-	}, inetQuery(unix.AF_INET, stateListen, 0), inetQuery(unix.AF_INET6, stateListen, 0), unixQuery(stateListen))
+	}
 	slices.Sort(found)
 	return slices.Compact(found)
 }

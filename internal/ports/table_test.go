@@ -2,6 +2,7 @@ package ports
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -335,7 +336,7 @@ func TestASocketIsBusyWhileItsOwnConnectionsMoveData(t *testing.T) {
 func TestListening(t *testing.T) {
 	t.Parallel()
 	needIPv6(t)
-	port, wide, path := e2e.FreePort(t), e2e.FreePort(t), shortDir(t)+"/s"
+	port, wide, path := e2e.FreePort(t), e2e.FreePort(t), shortDir(t)+"/a  b"
 	for _, c := range [][3]string{
 		{TCP, e2e.Address(port), e2e.Address(port)},
 		{TCP, fmt.Sprint("[::1]:", port), fmt.Sprint("[::1]:", port)},
@@ -352,6 +353,10 @@ func TestListening(t *testing.T) {
 		if got := Listening([]int{os.Getpid(), 1 << 30}); !slices.Contains(got, c[2]) {
 			t.Errorf("%q is not in %q", c[2], got)
 		}
+		// A table that changes while it is read may skip a row.
+		testenv.Eventually(t, "/proc/net has "+c[2], func() bool {
+			return slices.ContainsFunc(slices.Collect(maps.Values(procListeners())), func(a Address) bool { return a.String() == c[2] })
+		})
 		if got := Listening([]int{os.Getppid()}); slices.Contains(got, c[2]) {
 			t.Errorf("another process is said to listen on %q", got)
 		}
