@@ -169,6 +169,19 @@ func TestACrashReportFollowsTheOwnLogThroughReloadLogs(t *testing.T) {
 	}
 }
 
+func TestAddedInstancesGetTheirLogsChecked(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	startObedient(h, "a", "-i", "2", "--exec-mode", "fork")
+	h.Check(os.Mkdir(logPath(h, "a-out-2.log"), 0o700))
+	h.MustFail("cannot write the log", "scale", "a", "3")
+	h.MustFail("cannot write the log", "restart", "a", "-i", "3")
+	h.Check(os.Remove(logPath(h, "a-out-2.log")))
+	h.MustRun("scale", "a", "3")
+	_, err := os.Stat(logPath(h, "a-error-2.log"))
+	h.Check(err)
+}
+
 func TestAttach(t *testing.T) {
 	t.Parallel()
 	h := NewHost(t)

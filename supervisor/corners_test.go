@@ -198,6 +198,15 @@ func TestNewSettingsForAnIdRestartOnlyThat(t *testing.T) {
 	})
 }
 
+func TestAnAppThatOnlyItsScheduleStartsSaysSo(t *testing.T) {
+	withRig(t, func(r *rig) {
+		hourly := func(s *app.Spec) { s.Autostart, s.CronRestart = false, "0 * * * *" }
+		if said, err := r.said(Request{Verb: Start, Apps: settings("a", good, app.Fork, 1, job, hourly)}); err != nil || said != "waits for its schedule" {
+			t.Errorf("it says %q (%v)", said, err)
+		}
+	})
+}
+
 func TestARenameNeedsAFreeName(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.must(Request{Verb: Start, Apps: append(settings("a", good, app.Fork, 1), settings("b", good, app.Fork, 1)...)})

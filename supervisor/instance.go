@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/pmgo/pmgo/internal/worker"
 )
 
 const (
 	// How long a connection may stay quiet in a drain. A worker that is being
 	// replaced can afford more, since another already serves.
-	stopIdle, replacedIdle = 250 * time.Millisecond, time.Second
+	stopIdle, replacedIdle = 250 * time.Millisecond, worker.BusyIdle
 )
 
 // A slot is a Slot with the instance that fills it.

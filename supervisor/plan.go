@@ -123,9 +123,7 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 			k.errs = append(k.errs, err)
 			continue
 		}
-		if w.entry == nil {
-			nextID += w.program.Instances
-		}
+		nextID += max(w.program.Instances-len(w.ids()), 0)
 		wishes = append(wishes, w)
 	}
 	return wishes, checkDependencies(k.Verb, x, wishes)
@@ -133,14 +131,23 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 
 // checkLogs also makes every instance's files, so that `tail -f` finds a quiet one's.
 func (s *Supervisor) checkLogs(w wish, nextID int) (err error) {
+	ids := w.ids()
 	for i := 0; i < w.program.Instances && err == nil; i++ {
-		if w.entry == nil {
-			err = s.host.CheckLogs(w.Spec, nextID+i)
-		} else if i < len(w.entry.ids) {
-			err = s.host.CheckLogs(w.Spec, w.entry.ids[i])
+		if i < len(ids) {
+			err = s.host.CheckLogs(w.Spec, ids[i])
+		} else {
+			err = s.host.CheckLogs(w.Spec, nextID+i-len(ids))
 		}
 	}
 	return err
+}
+
+// ids are those of the instances that the app has already.
+func (w wish) ids() []int {
+	if w.entry == nil {
+		return nil
+	}
+	return w.entry.ids
 }
 
 // pair returns the app that the settings are for, or nil if they add one.

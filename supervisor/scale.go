@@ -22,7 +22,13 @@ func (c *change) scale() error {
 	if want < 1 || want > app.MaxInstances {
 		return Invalid{fmt.Errorf("it has %s, and would have %d; an app has from 1 to %d", count(len(a.slots)), want, app.MaxInstances)}
 	}
-	return c.scaleTo(a.release.counting(want))
+	next := a.release.counting(want)
+	for i := range want - len(a.slots) {
+		if err := a.host.CheckLogs(next.Spec, a.apps.peekID()+i); err != nil {
+			return Invalid{err}
+		}
+	}
+	return c.scaleTo(next)
 }
 
 // counting returns the same release with a fixed count, and with whatever

@@ -226,6 +226,9 @@ func (c *change) verify(tries []try, stay time.Duration) error {
 func (c *change) conclude(tries []try, err error) error {
 	f, failed := errors.AsType[failure](err)
 	switch {
+	case err == nil && len(tries) == 0 && c.app.triggers.cron != nil:
+		c.tell(Done, "waits for its schedule")
+		return nil
 	case err == nil:
 		c.tell(Done, "%s", standing(tries))
 		if len(tries) > 0 && tries[0].exit != nil && c.app.commonRest() == "" {

@@ -95,7 +95,7 @@ func (p *Program) describe(spec *app.Spec, in Instance) environment {
 		"pm_out_log_path":   in.OutLog,
 		"pm_err_log_path":   in.ErrLog,
 		"pm_pid_path":       in.PidFile,
-		"pm_uptime":         strconv.FormatInt(in.StartedAt.UnixMilli(), 10),
+		"pm_uptime":         strconv.FormatInt(max(in.StartedAt.UnixMilli(), 0), 10),
 		"created_at":        strconv.FormatInt(in.CreatedAt.UnixMilli(), 10),
 		"restart_time":      strconv.Itoa(in.Restarts),
 		"unstable_restarts": strconv.Itoa(in.UnstableRestarts),

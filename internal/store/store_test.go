@@ -13,20 +13,14 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/pmgo/pmgo/internal/testenv"
 	pb "github.com/pmgo/pmgo/proto"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func open(t *testing.T, path string) (*Store, string) {
 	t.Helper()
 	s, apps, err := Open(path, false)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(s.Close)
 	return s, string(bytes.Join(apps, []byte(" ")))
 }
@@ -45,7 +39,7 @@ func TestAppsComeBackInOrder(t *testing.T) {
 	s.Put(300, "c")
 	s.Put(2, "old")
 	s.Put(1, "a")
-	check(t, synced(s))
+	testenv.Check(t, synced(s))
 	s.Put(2, "b")
 	s.Put(1, nil)
 	s.Close()
@@ -66,8 +60,8 @@ func TestFailedWriteIsKeptForTheNext(t *testing.T) {
 		t.Fatalf("a write to no folder gives %v", err)
 	}
 	s.Put(2, nil)
-	check(t, os.Mkdir(filepath.Dir(path), 0o700))
-	check(t, errors.Join(synced(s), s.Err()))
+	testenv.Check(t, os.Mkdir(filepath.Dir(path), 0o700))
+	testenv.Check(t, errors.Join(synced(s), s.Err()))
 	s.Close()
 	if _, apps := open(t, path); apps != `"a"` {
 		t.Errorf("the apps are %s", apps)
@@ -78,14 +72,14 @@ func TestSetAside(t *testing.T) {
 	path := newPath(t)
 	s, _ := open(t, path)
 	s.Put(1, "a")
-	check(t, s.SetAside([]any{"a"}))
+	testenv.Check(t, s.SetAside([]any{"a"}))
 	if s.Put(1, "stopping"); synced(s) == nil {
 		t.Error("a write that was dropped counts as done")
 	}
 	s.Close()
 
 	s, apps := open(t, path)
-	check(t, s.SetAside(nil))
+	testenv.Check(t, s.SetAside(nil))
 	if aside, _ := s.List(Aside); apps != "" || !s.Killed() || len(aside.Apps) != 1 {
 		t.Fatalf("the apps are %q, with %q aside", apps, aside.Apps)
 	}
@@ -94,7 +88,7 @@ func TestSetAside(t *testing.T) {
 	// Apps that the user has since started and deleted must not bring it back at boot.
 	s, _ = open(t, path)
 	s.Put(1, "b")
-	check(t, synced(s))
+	testenv.Check(t, synced(s))
 	s.Put(1, nil)
 	s.Close()
 	if s, _ = open(t, path); s.Killed() {
@@ -113,7 +107,7 @@ func TestEventsMatchAPlainList(t *testing.T) {
 		}
 		switch random.IntN(4) {
 		case 0:
-			check(t, synced(s))
+			testenv.Check(t, synced(s))
 		case 1:
 			s.Close()
 			s, _ = open(t, path)
@@ -125,7 +119,7 @@ func TestEventsMatchAPlainList(t *testing.T) {
 			t.Fatalf("%d after %d of %d gives %d events, want %d", limit, after, len(all), len(got), len(want))
 		}
 	}
-	check(t, synced(s))
+	testenv.Check(t, synced(s))
 	if kept, _ := s.Events(0, len(all), nil); len(kept) != MaxEvents {
 		t.Errorf("%d events are kept", len(kept))
 	}
@@ -139,12 +133,12 @@ func TestUnreadableFileIsRefusedAndLeftAlone(t *testing.T) {
 	}
 	s.Close()
 	whole, err := os.ReadFile(path)
-	check(t, err)
+	testenv.Check(t, err)
 	db, err := bbolt.Open(path, 0o600, nil)
-	check(t, err)
-	check(t, errors.Join(db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }), db.Close()))
+	testenv.Check(t, err)
+	testenv.Check(t, errors.Join(db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("99")) }), db.Close()))
 	newer, err := os.ReadFile(path)
-	check(t, err)
+	testenv.Check(t, err)
 
 	metas := 2 * os.Getpagesize()
 	for name, c := range map[string]struct {
@@ -158,7 +152,7 @@ func TestUnreadableFileIsRefusedAndLeftAlone(t *testing.T) {
 		"newer":        {newer, `format "99"`},
 	} {
 		path := newPath(t)
-		check(t, os.WriteFile(path, c.file, 0o600))
+		testenv.Check(t, os.WriteFile(path, c.file, 0o600))
 		if _, _, err := Open(path, true); err == nil || !strings.Contains(err.Error(), c.cause) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s gives %v", name, err)
 		}
