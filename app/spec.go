@@ -132,10 +132,19 @@ func New() *Spec {
 }
 
 // Parse reads a Spec from JSON, gives absent keys their defaults and validates
-// it. It skips unknown keys, so that a store outlives a downgrade.
-func Parse(data []byte) (*Spec, error) {
+// it. It skips unknown keys, which a newer daemon may send.
+func Parse(data []byte) (*Spec, error) { return decode(json.NewDecoder(bytes.NewReader(data))) }
+
+// ParseStrictly is Parse for settings that are to be acted on: it refuses an unknown key.
+func ParseStrictly(data []byte) (*Spec, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decode(decoder)
+}
+
+func decode(decoder *json.Decoder) (*Spec, error) {
 	s := New()
-	if err := json.Unmarshal(data, s); err != nil {
+	if err := decoder.Decode(s); err != nil {
 		return nil, fmt.Errorf("cannot read the app's settings: %w", err)
 	}
 	if s.Name == "" {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 // firstDeclared is where socket activation puts its descriptors.
@@ -47,17 +49,14 @@ func listensOn(fd int) string {
 
 // readWithFile reads, and returns the descriptor that came with the bytes, if any.
 func readWithFile(conn *net.UnixConn, p []byte) (int, *os.File, error) {
-	control := make([]byte, syscall.CmsgSpace(4))
+	control := descriptor.Room(1)
 	n, controlled, _, _, err := conn.ReadMsgUnix(p, control)
 	if err != nil {
 		return 0, nil, err
 	}
 	var file *os.File
-	messages, _ := syscall.ParseSocketControlMessage(control[:controlled])
-	for _, message := range messages {
-		if fds, _ := syscall.ParseUnixRights(&message); len(fds) > 0 {
-			file = os.NewFile(uintptr(fds[0]), "shared socket")
-		}
+	if fds := descriptor.In(control[:controlled]); len(fds) > 0 {
+		file = os.NewFile(uintptr(fds[0]), "shared socket")
 	}
 	return n, file, nil
 }

@@ -146,7 +146,7 @@ func (s *sampler) record() {
 // lookForSockets finds those of a worker that was adopted, or listened late. One
 // that has slept since the last look can have opened none.
 func (g *gauge) lookForSockets() {
-	if (!g.looked || g.usage.CPU > 0) && !g.worker.Listens() {
+	if (!g.looked || g.usage.CPU > 0) && (!g.worker.Listens() || len(g.worker.Addresses()) == 0) {
 		g.worker.Observe(g.pids)
 	}
 	g.looked = true

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc"
@@ -47,13 +48,15 @@ func (s *service) change(verb supervisor.Verb, change *pb.Change, stream progres
 		return errNoTarget(string(verb))
 	case change.DryRun && verb != supervisor.Apply:
 		return status.Errorf(codes.InvalidArgument, "cannot %s as a dry run; only Apply has one", verb)
+	case change.WaitMs < 0:
+		return status.Errorf(codes.InvalidArgument, "cannot %s with a wait of %d ms; give zero or more", verb, change.WaitMs)
 	}
 	request := supervisor.Request{
 		Verb: verb, Targets: change.Targets, Force: change.Force, DryRun: change.DryRun,
 		NoWait: change.NoWait, Wait: time.Duration(change.WaitMs) * time.Millisecond,
 	}
 	for _, wanted := range change.Apps {
-		spec, err := app.Parse([]byte(wanted.Spec))
+		spec, err := app.ParseStrictly([]byte(wanted.Spec))
 		if err != nil {
 			return status.Error(codes.InvalidArgument, text(err.Error()))
 		}
@@ -70,7 +73,10 @@ func reporter(stream progressStream) func(supervisor.Step) {
 }
 
 func (s *service) Scale(scale *pb.ScaleRequest, stream progressStream) error {
-	request := supervisor.Request{Verb: supervisor.Scale, Targets: []string{scale.Target}, Count: int(scale.Instances), Relative: scale.Relative}
+	if scale.Instances == nil {
+		return status.Errorf(codes.InvalidArgument, "cannot scale %q; give a number of instances", scale.Target)
+	}
+	request := supervisor.Request{Verb: supervisor.Scale, Targets: []string{scale.Target}, Count: int(*scale.Instances), Relative: scale.Relative}
 	return s.supervisor.Do(stream.Context(), request, reporter(stream))
 }
 
@@ -82,6 +88,10 @@ func (s *service) Reset(ctx context.Context, targets *pb.Targets) (*pb.Empty, er
 }
 
 func (s *service) Update(_ context.Context, request *pb.UpdateRequest) (*pb.Empty, error) {
+	// The next daemon would bring back the apps that are being stopped.
+	if s.supervisor.Closed() {
+		return nil, fmt.Errorf("cannot update: %w; start it again once it has", supervisor.ErrClosed)
+	}
 	if err := s.Link.Upgrade(request.Executable); err != nil {
 		return nil, err
 	}

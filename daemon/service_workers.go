@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/worker"
 	pb "github.com/pmgo/pmgo/proto"
 	"github.com/pmgo/pmgo/supervisor"
@@ -46,7 +47,11 @@ func (s *service) toEach(verb string, targets []string, do func(*worker.Worker) 
 }
 
 func (s *service) Signal(_ context.Context, request *pb.SignalRequest) (*pb.Empty, error) {
-	return s.toEach("signal", request.Targets, func(w *worker.Worker) error { return w.Signal(syscall.Signal(request.Signal)) })
+	signal, err := app.ParseSignal(fmt.Sprint(request.Signal))
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	return s.toEach("signal", request.Targets, func(w *worker.Worker) error { return w.Signal(syscall.Signal(signal)) })
 }
 
 func (s *service) Input(_ context.Context, request *pb.InputRequest) (*pb.Empty, error) {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -118,6 +119,35 @@ func TestAPIOffersReflectionHealthAndCodes(t *testing.T) {
 	got := []codes.Code{start(spec), start(spec), start(`{"name": 7}`), start(`{"name": "c", "script": "/absent", "cwd": "/"}`), status.Code(err)}
 	if want := []codes.Code{codes.OK, codes.AlreadyExists, codes.InvalidArgument, codes.FailedPrecondition, codes.NotFound}; !slices.Equal(got, want) {
 		t.Errorf("the codes are %v, want %v", got, want)
+	}
+}
+
+func TestAnInvalidCallChangesNothing(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	startIdle(h, "one", "two")
+	h.MustRun("scale", "two", "2")
+	ctx, daemon, before := h.Context(), h.Client(), h.Pids()
+	outcome := func(stream grpc.ServerStreamingClient[pb.Progress], err error) error {
+		h.Check(err)
+		return client.Each(stream, func(*pb.Progress) error { return nil })
+	}
+	signal := func(number int32) error {
+		_, err := daemon.Signal(ctx, &pb.SignalRequest{Targets: []string{"one"}, Signal: number})
+		return err
+	}
+	for name, err := range map[string]error{
+		"no count":        outcome(daemon.Scale(ctx, &pb.ScaleRequest{Target: "two"})),
+		"too few for one": outcome(daemon.Scale(ctx, &pb.ScaleRequest{Target: "all", Instances: new(int32(-1)), Relative: true})),
+		"unknown key":     outcome(daemon.Start(ctx, &pb.Change{Apps: []*pb.App{{Spec: `{"script": "sleep 600", "cwd": "/", "instnaces": 3}`}}})),
+		"negative wait":   outcome(daemon.Restart(ctx, &pb.Change{Targets: []string{"one"}, WaitMs: -1})),
+		"no signal":       signal(0),
+		"negative signal": signal(-3),
+	} {
+		testenv.Equal(t, name, status.Code(err), codes.InvalidArgument)
+	}
+	if after := h.Pids(); !slices.Equal(after, before) {
+		t.Errorf("workers %v became %v", before, after)
 	}
 }
 

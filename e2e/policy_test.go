@@ -190,6 +190,24 @@ while :; do sleep 0.05; done`)
 	}
 }
 
+// The first act of each leader is a fork, which races with the daemon's tagging of it.
+func TestChildrenThatWereLeftToRunOutliveATakeover(t *testing.T) {
+	const instances = 20
+	h := newIdleHost(t)
+	h.Write("parent", "#!/bin/sh\nsleep 600 &\necho $! >> children\nexec sleep 600\n")
+	h.MustRun("start", "./parent", "--interpreter", "none", "--no-treekill", "--exec-mode", "fork", "-i", fmt.Sprint(instances))
+	testenv.Eventually(t, "each has forked", func() bool { return len(numbersIn(h.Read("children"))) == instances })
+	h.MustRun("stop", "parent")
+	h.MustRun("update")
+	for _, child := range numbersIn(h.Read("children")) {
+		if !Alive(child) {
+			t.Errorf("child %d was taken for a stray", child)
+			continue
+		}
+		h.Kill(child, syscall.SIGKILL)
+	}
+}
+
 func TestShutdownMessageKeepsTheDeadline(t *testing.T) {
 	testenv.Need(t, "node")
 	h := newIdleHost(t)

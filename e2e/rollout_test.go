@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -76,6 +77,55 @@ func TestBadReleaseLeavesTheOldWorkers(t *testing.T) {
 			mustServe(h, port, "one")
 		})
 	}
+}
+
+func TestABadReleaseThatChangesHowThePortIsSharedIsRolledBack(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "node")
+	for name, c := range map[string]struct{ from, to string }{
+		"fork to cluster": {"", "instances: 2"},
+		"fork to listen":  {"", "listen: [ADDRESS]"},
+		"cluster to fork": {"instances: 2", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h := NewHost(t)
+			port := h.UsePort()
+			release := func(folder, source, settings string) {
+				h.Write(folder+"/app.js", source)
+				h.Symlink(folder, "current")
+				h.Write("apps.yml", "- name: app\n  script: current/app.js\n  "+strings.Replace(settings, "ADDRESS", strconv.Quote(Address(port)), 1))
+			}
+			ids := func() (ids []string) {
+				for _, in := range h.List("app") {
+					ids = append(ids, in.Field("pm_id"))
+				}
+				return ids
+			}
+			release("one", NodeServer("one"), c.from)
+			h.MustRun("start", "apps.yml")
+			before := ids()
+			release("two", NodeServer("two")+"server.on('listening', () => { throw new Error('no database') });", c.to)
+			h.MustFail("stays on its old release", "reload", "apps.yml")
+			mustServe(h, port, "one")
+			if after := ids(); !slices.Equal(after, before) {
+				t.Errorf("instances %v became %v", before, after)
+			}
+		})
+	}
+}
+
+func TestAReloadJustAfterATakeoverStillExpectsThePort(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	port := h.UsePort()
+	h.Write("one/app.py", fmt.Sprintf("import socket, time\nserver = socket.create_server(('127.0.0.1', %d))\ntime.sleep(600)", port))
+	h.Write("two/app.py", "import time\ntime.sleep(600)")
+	h.Symlink("one", "current")
+	h.MustRun("start", "current/app.py", "--interpreter", Python(t))
+	h.MustRun("update")
+	h.Symlink("two", "current")
+	h.MustFail("did not listen", "reload", "app", "--listen-timeout", "500ms")
 }
 
 func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 // Source is an instance whose output is captured.
@@ -103,7 +104,7 @@ func (c *Collector) Capture(run uint64, source Source) (capture *Capture, stdout
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if capture, err = c.add(run, set, readers); err != nil {
-			closeAll(writers)
+			descriptor.CloseAll(writers)
 		}
 	}
 	if err != nil {
@@ -122,7 +123,7 @@ func openPipes() (readers, writers []int, err error) {
 	for range 2 {
 		var ends [2]int
 		if err = unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-			closeAll(append(readers, writers...))
+			descriptor.CloseAll(append(readers, writers...))
 			return nil, nil, err
 		}
 		_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETFL, unix.O_NONBLOCK)
@@ -141,7 +142,7 @@ func (c *Collector) add(run uint64, set settings, pipes []int) (*Capture, error)
 			err = unix.EpollCtl(c.epollFD, unix.EPOLL_CTL_ADD, pipe, &event)
 		}
 		if err != nil {
-			closeAll(pipes)
+			descriptor.CloseAll(pipes)
 			return nil, err
 		}
 	}

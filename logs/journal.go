@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/keeper"
 )
 
@@ -116,7 +117,7 @@ func mapJournal(name string, fd int) (*journal, error) {
 func (j *journal) discard(vault keeper.Vault) {
 	vault.Delete(j.name)
 	_ = unix.Munmap(j.memory)
-	closeAll(j.scratch[:])
+	descriptor.CloseAll(j.scratch[:])
 }
 
 // peek returns the bytes at the front of a pipe, and leaves them there.
@@ -147,10 +148,4 @@ func (j *journal) take(pipe int) {
 		}
 	}
 	j.stage.Store(idle)
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 // recover resumes all that an earlier daemon left in the vault. The caller
@@ -14,7 +16,7 @@ func (c *Collector) recover() {
 		var set settings
 		run, err := strconv.ParseUint(strings.TrimPrefix(name, runPrefix), 16, 64)
 		if err != nil || len(item.FDs) != 2 || json.Unmarshal(item.Data, &set) != nil {
-			closeAll(item.FDs)
+			descriptor.CloseAll(item.FDs)
 		} else if k, err := c.add(run, set, item.FDs); err == nil {
 			k.orphan = true
 			continue
@@ -31,7 +33,7 @@ func (c *Collector) recover() {
 	}
 	for name, item := range c.vault.Take(journalPrefix) {
 		c.resumeJournal(name, item.FDs)
-		closeAll(item.FDs)
+		descriptor.CloseAll(item.FDs)
 	}
 	for name, item := range c.vault.Take(tidyPrefix) {
 		var r Rotation

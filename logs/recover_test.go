@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/keeper/keepertest"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
@@ -67,7 +68,7 @@ func (r *relay) dieInABatch(t *rapid.T) {
 	s := &r.captures[1].streams[0]
 	j, err := newJournal(r.vault)
 	check(r, err)
-	defer func() { _ = unix.Munmap(j.memory); closeAll(j.scratch[:]) }()
+	defer func() { _ = unix.Munmap(j.memory); descriptor.CloseAll(j.scratch[:]) }()
 	before := maps.Clone(r.vault.Items)
 	b := batch{Collector: r.Collector, journal: j, s: s}
 	if rapid.Bool().Draw(t, "overdue") && !r.source.Log(false).Format.JSON {

@@ -393,7 +393,7 @@ type App struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In a Change, zero finds the app by its name.
 	Id uint32 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// An app.Spec as JSON. Keys left out take their defaults.
+	// An app.Spec as JSON. Keys left out take their defaults, and an unknown one is refused.
 	Spec string `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// The daemon fills the rest, from what it last resolved.
 	Script        string `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
@@ -1166,9 +1166,10 @@ func (x *Change) GetDryRun() bool {
 }
 
 type ScaleRequest struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Target    string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
-	Instances int32                  `protobuf:"varint,2,opt,name=instances,proto3" json:"instances,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Target string                 `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Required. Zero deletes the app, as under PM2.
+	Instances *int32 `protobuf:"varint,2,opt,name=instances,proto3,oneof" json:"instances,omitempty"`
 	// Add instances to the present count.
 	Relative      bool `protobuf:"varint,3,opt,name=relative,proto3" json:"relative,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1213,8 +1214,8 @@ func (x *ScaleRequest) GetTarget() string {
 }
 
 func (x *ScaleRequest) GetInstances() int32 {
-	if x != nil {
-		return x.Instances
+	if x != nil && x.Instances != nil {
+		return *x.Instances
 	}
 	return 0
 }
@@ -2297,11 +2298,13 @@ const file_pmgo_proto_rawDesc = "" +
 	"\x05force\x18\x03 \x01(\bR\x05force\x12\x17\n" +
 	"\ano_wait\x18\x04 \x01(\bR\x06noWait\x12\x17\n" +
 	"\await_ms\x18\x05 \x01(\x03R\x06waitMs\x12\x17\n" +
-	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"`\n" +
+	"\adry_run\x18\x06 \x01(\bR\x06dryRun\"s\n" +
 	"\fScaleRequest\x12\x16\n" +
-	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1c\n" +
-	"\tinstances\x18\x02 \x01(\x05R\tinstances\x12\x1a\n" +
-	"\brelative\x18\x03 \x01(\bR\brelative\"\xa9\x01\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x12!\n" +
+	"\tinstances\x18\x02 \x01(\x05H\x00R\tinstances\x88\x01\x01\x12\x1a\n" +
+	"\brelative\x18\x03 \x01(\bR\brelativeB\f\n" +
+	"\n" +
+	"_instances\"\xa9\x01\n" +
 	"\bProgress\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.pmgo.v1.Progress.KindR\x04kind\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12\x12\n" +
@@ -2516,6 +2519,7 @@ func file_pmgo_proto_init() {
 	if File_pmgo_proto != nil {
 		return
 	}
+	file_pmgo_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

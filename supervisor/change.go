@@ -210,14 +210,15 @@ func (c *change) slots(test func(*slot) bool) []*slot {
 }
 
 // commit edits the app's record and stores it. A user's edit must reach the
-// disk, or else is undone; a trigger's goes ahead on a full disk too.
+// disk, or else is undone; a trigger's waits for it too, but goes ahead on a full one.
 func (c *change) commit(edit func()) error {
 	a := c.app
 	stored, release, slots, before := a.stored, a.release, slices.Clone(a.slots), a.record()
 	edit()
 	a.save()
-	if c.caller != nil {
-		if err := a.sync()(); err != nil {
+	// A boot only brings back what is stored already.
+	if c.reason != ByBoot {
+		if err := a.sync()(); err != nil && c.caller != nil {
 			a.stored, a.release, a.slots = stored, release, slots
 			for i, sl := range slots {
 				sl.Rest, sl.Due = before.Slots[i].Rest, before.Slots[i].Due

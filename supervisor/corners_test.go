@@ -207,6 +207,19 @@ func TestAnAppThatOnlyItsScheduleStartsSaysSo(t *testing.T) {
 	})
 }
 
+func TestAScheduledRunOutlivesATakeoverAtItsStart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		hourly := func(s *app.Spec) { s.Autostart, s.CronRestart = false, "0 * * * *" }
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 1, job, hourly)})
+		for r.pass(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour))); r.started() == 0; {
+			r.pass(writeTime / 4)
+		}
+		r.takeOver()
+		r.pass(time.Minute)
+		r.want("a:good:online:0")
+	})
+}
+
 func TestARenameNeedsAFreeName(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.must(Request{Verb: Start, Apps: append(settings("a", good, app.Fork, 1), settings("b", good, app.Fork, 1)...)})

@@ -45,6 +45,11 @@ func (s *Supervisor) plan(k *caller) ([]*change, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, m := range matches {
+		if _, err := k.countFrom(len(m.ids)); k.Verb == Scale && err != nil {
+			return nil, refusal(Scale, m.release.Spec.Name, err)
+		}
+	}
 	wishes, err := s.check(k, x)
 	if err != nil {
 		return nil, err

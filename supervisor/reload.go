@@ -29,7 +29,7 @@ func (c *change) reloadAs(next *Release) error {
 	slots := slices.DeleteFunc(slices.Clone(kept), func(sl *slot) bool { return !c.wakes(sl) })
 	// The first must be one whose old worker is there to fall back on.
 	first := slices.IndexFunc(slots, func(sl *slot) bool { return sl.instance.state == online })
-	if first < 0 || old.shares() && !next.shares() {
+	if first < 0 {
 		if c.caller == nil && len(a.live) == 0 {
 			c.giveWay()
 		}
@@ -37,6 +37,9 @@ func (c *change) reloadAs(next *Release) error {
 			return err
 		}
 		return c.restartAs(next)
+	}
+	if old.shares() && !next.shares() {
+		return c.unshare(old, next)
 	}
 	slots[0], slots[first] = slots[first], slots[0]
 	if err := c.checkStore(); err != nil {
@@ -69,6 +72,22 @@ func (c *change) reloadAs(next *Release) error {
 		return fmt.Errorf("%w; the app stays on its old release", err)
 	}
 	return c.roll([]try{t}, slots[1:])
+}
+
+// unshare restarts all instances at once, as next cannot run beside any of them.
+func (c *change) unshare(old, next *Release) error {
+	before := slices.Clone(c.app.slots)
+	err := c.restartAs(next)
+	f, failed := errors.AsType[failure](err)
+	if !failed {
+		return err
+	}
+	c.tell(Underway, "going back to the old release")
+	c.reason, c.app.slots = ByRollback, before
+	if c.restartAs(old) != nil {
+		return fmt.Errorf("%w; %w; fix the cause and reload again", f, errDown)
+	}
+	return fmt.Errorf("%w; the app stays on its old release", f)
 }
 
 // roll brings the app's release to the rest of its slots, after those tried.

@@ -117,6 +117,13 @@ func (s *Supervisor) Shutdown(accept func() error, report func(Step)) error {
 	return caller.attend(context.Background(), changes, report)
 }
 
+// Closed reports whether a Shutdown has begun.
+func (s *Supervisor) Closed() bool {
+	s.submitting.Lock()
+	defer s.submitting.Unlock()
+	return s.closed
+}
+
 // A caller collects the steps and outcomes of one request's changes, so that a
 // slow reader holds up none of them.
 type caller struct {

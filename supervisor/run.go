@@ -47,6 +47,10 @@ func (in *instance) spawn() {
 	if !a.host.Exists(in.release.Program) {
 		in.relocate()
 	}
+	// A release that binds its own ports must not find them held for one that shared.
+	if a.hasIdleSockets && !in.release.shares() {
+		a.prune()
+	}
 	r := &run{cancel: func() {}, memo: memo{
 		App: a.id, Slot: in.slot.ID, Revision: in.release.Revision,
 		Name: in.release.Spec.Name, KillTimeout: in.release.Spec.KillTimeout,

@@ -10,17 +10,15 @@ import (
 )
 
 func (c *change) scale() error {
-	a, options := c.app, c.options()
+	a := c.app
 	c.only = nil
-	want := options.Count
-	if options.Relative {
-		want += len(a.slots)
-	} else if want == 0 {
+	want, err := c.options().countFrom(len(a.slots))
+	switch {
+	case err != nil:
+		return err
+	case want == 0:
 		// As under PM2.
 		return c.delete()
-	}
-	if want < 1 || want > app.MaxInstances {
-		return Invalid{fmt.Errorf("it has %s, and would have %d; an app has from 1 to %d", count(len(a.slots)), want, app.MaxInstances)}
 	}
 	next := a.release.counting(want)
 	for i := range want - len(a.slots) {
@@ -29,6 +27,18 @@ func (c *change) scale() error {
 		}
 	}
 	return c.scaleTo(next)
+}
+
+// countFrom is what a Scale makes of an app's count.
+func (r Request) countFrom(has int) (int, error) {
+	want := r.Count
+	if r.Relative {
+		want += has
+	}
+	if want < 0 || want == 0 && r.Relative || want > app.MaxInstances {
+		return 0, Invalid{fmt.Errorf("it has %s, and would have %d; an app has from 1 to %d", count(has), want, app.MaxInstances)}
+	}
+	return want, nil
 }
 
 // counting returns the same release with a fixed count, and with whatever

@@ -45,7 +45,7 @@ the highest indexes, so instance 0 stays. As under PM2, 0 deletes the app.`,
 			defer daemon.Close()
 			stream, err := daemon.Scale(cmd.Context(), &pb.ScaleRequest{
 				Target:    args[0],
-				Instances: int32(count),
+				Instances: new(int32(count)),
 				Relative:  strings.ContainsAny(args[1], "+-"),
 			})
 			if err != nil {

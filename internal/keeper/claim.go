@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/home"
 )
 
@@ -101,7 +102,7 @@ func (c *claim) writePid(pid int) error {
 
 func (c *claim) release() {
 	vacate(c.home)
-	closeAll([]int{c.control, c.lock})
+	descriptor.CloseAll([]int{c.control, c.lock})
 }
 
 // vacate removes the signs of a running daemon. The caller holds the lock.

@@ -20,6 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/footprint"
 	"github.com/pmgo/pmgo/internal/home"
 )
@@ -156,11 +157,11 @@ func (k *keeper) hear(m message) {
 		if len(m.FDs) == 0 {
 			m.FDs = k.items[m.name].FDs
 		} else {
-			closeAll(k.items[m.name].FDs)
+			descriptor.CloseAll(k.items[m.name].FDs)
 		}
 		k.items[m.name] = m.Item
 	case kindDelete:
-		closeAll(k.items[m.name].FDs)
+		descriptor.CloseAll(k.items[m.name].FDs)
 		delete(k.items, m.name)
 	case kindAck:
 		pid := m.number()
@@ -188,7 +189,7 @@ func (k *keeper) hear(m message) {
 		}
 		fallthrough
 	default:
-		closeAll(m.FDs)
+		descriptor.CloseAll(m.FDs)
 	}
 }
 
@@ -271,7 +272,7 @@ func (k *keeper) stop() {
 // release frees the apps' ports before the home, for the next keeper's sake.
 func (k *keeper) release() {
 	for _, item := range k.items {
-		closeAll(item.FDs)
+		descriptor.CloseAll(item.FDs)
 	}
 	k.claim.release()
 }

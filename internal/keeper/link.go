@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/home"
 )
 
@@ -134,7 +135,7 @@ func (l *Link) Put(name string, data []byte, fds ...int) {
 // Delete implements Vault.
 func (l *Link) Delete(name string) {
 	l.mu.Lock()
-	closeAll(l.left[name].FDs)
+	descriptor.CloseAll(l.left[name].FDs)
 	delete(l.left, name)
 	l.mu.Unlock()
 	l.tell(message{kind: kindDelete, name: name})

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 // A kind is the first byte of a packet on the link. A keeper outlives many
@@ -35,7 +37,6 @@ const (
 const (
 	maxData    = 64 << 10
 	maxName    = 4 << 10
-	maxFDs     = 253 // SCM_MAX_FD
 	headerSize = 3
 )
 
@@ -88,7 +89,7 @@ func (c conn) send(m message) error {
 // receive yields each message until the other end has gone and all it sent is read.
 func (c conn) receive(yield func(message) bool) {
 	packet := make([]byte, headerSize+maxName+maxData)
-	control := make([]byte, syscall.CmsgSpace(4*maxFDs))
+	control := descriptor.Room(descriptor.MaxPassed)
 	for ended := false; ; {
 		n, controlLen, _, _, err := c.ReadMsgUnix(packet, control)
 		// A peer that dies with unread packets causes one reset, which the
@@ -111,10 +112,7 @@ func (c conn) receive(yield func(message) bool) {
 }
 
 func decode(packet, control []byte) (message, error) {
-	var m message
-	if headers, _ := syscall.ParseSocketControlMessage(control); len(headers) > 0 {
-		m.FDs, _ = syscall.ParseUnixRights(&headers[0])
-	}
+	m := message{Item: Item{FDs: descriptor.In(control)}}
 	if len(packet) >= headerSize {
 		if end := headerSize + int(binary.BigEndian.Uint16(packet[1:])); end <= len(packet) {
 			m.kind, m.name = kind(packet[0]), string(packet[headerSize:end])
@@ -122,12 +120,6 @@ func decode(packet, control []byte) (message, error) {
 			return m, nil
 		}
 	}
-	closeAll(m.FDs)
+	descriptor.CloseAll(m.FDs)
 	return message{}, io.ErrUnexpectedEOF
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		_ = syscall.Close(fd)
-	}
 }

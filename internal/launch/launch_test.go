@@ -252,6 +252,7 @@ func TestEnv(t *testing.T) {
 	for name, want := range map[string]string{
 		"A": "shell", "B": "file", "C": "env", "name": "app", "status": "mine", "PWD": s.root + "/app", "LISTEN_ADDR": ":1",
 		"pm_id": "7", "INDEX": "2", "PORT": "4002", "PMGO_HOME": "/h", "exec_mode": "fork_mode", "restart_delay": "250", "PYTHONUNBUFFERED": "1",
+		"pm_uptime": "0",
 	} {
 		if env[name] != want {
 			t.Errorf("%s=%q, want %q", name, env[name], want)

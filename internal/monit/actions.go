@@ -34,7 +34,7 @@ func (m *model) propose(key string) {
 	}
 	scale := func(by int32) func(func(*pb.Progress)) error {
 		return func(show func(*pb.Progress)) error {
-			return read(m.feed.ctx, m.feed.dial, pb.DaemonClient.Scale, &pb.ScaleRequest{Target: name, Instances: by, Relative: true}, show)
+			return read(m.feed.ctx, m.feed.dial, pb.DaemonClient.Scale, &pb.ScaleRequest{Target: name, Instances: &by, Relative: true}, show)
 		}
 	}
 	var a action

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 const (
@@ -91,19 +93,15 @@ func (s *stream) peek() (piece []byte, fd int, err error) {
 }
 
 func peekLine(socket int) (piece []byte, fd int, err error) {
-	buffer, control := make([]byte, peekSize), make([]byte, unix.CmsgSpace(4))
+	buffer, control := make([]byte, peekSize), descriptor.Room(1)
 	n, controlSize, _, _, err := unix.Recvmsg(socket, buffer, control, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
 	if err != nil || n == 0 {
 		return nil, noFD, cmp.Or(err, io.EOF)
 	}
 	fd = noFD
-	messages, _ := unix.ParseSocketControlMessage(control[:controlSize])
-	for _, message := range messages {
-		fds, _ := unix.ParseUnixRights(&message)
-		for _, received := range fds {
-			closeFD(fd)
-			fd = received
-		}
+	for _, received := range descriptor.In(control[:controlSize]) {
+		closeFD(fd)
+		fd = received
 	}
 	// A descriptor belongs to the last line that was peeked.
 	if end := bytes.IndexByte(buffer[:n], '\n') + 1; end > 0 && end < n {

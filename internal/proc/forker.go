@@ -7,14 +7,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
-const (
-	// maxFDs is how many descriptors one message can carry (SCM_MAX_FD).
-	maxFDs = 253
-	// backlog lets the thread go from one fork to the next with no sleep between.
-	backlog = 16
-)
+// backlog lets the thread go from one fork to the next with no sleep between.
+const backlog = 16
 
 // forker is a thread with a descriptor table of its own, which is nearly empty.
 // A fork copies the table and exec closes it all again, so from any other
@@ -65,25 +63,20 @@ func (f *forker) serve(socket int) {
 	if err == nil {
 		err = j.do(fds)
 	}
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
+	descriptor.CloseAll(fds)
 	j.done <- err
 }
 
 func receiveFDs(socket int) (fds []int, err error) {
-	control := make([]byte, unix.CmsgSpace(4*maxFDs))
+	control := descriptor.Room(descriptor.MaxPassed)
 	var size, flags int
 	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
 		_, size, flags, _, err = unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
 	}
-	if headers, _ := unix.ParseSocketControlMessage(control[:size]); len(headers) > 0 {
-		fds, _ = unix.ParseUnixRights(&headers[0])
-	}
 	if flags&unix.MSG_CTRUNC != 0 {
 		err = unix.EMFILE
 	}
-	return fds, err
+	return descriptor.In(control[:size]), err
 }
 
 // shedDescriptors gives the calling thread a table with only the standard

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/keeper"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
@@ -137,7 +138,7 @@ func TestSpawnNamesWhatCannotRun(t *testing.T) {
 }
 
 func TestAChildGetsOnlyItsOwnDescriptors(t *testing.T) {
-	for _, n := range []int{3, maxFDs, maxFDs + 1} {
+	for _, n := range []int{3, descriptor.MaxPassed, descriptor.MaxPassed + 1} {
 		tree, _ := spawn(t, Command{Path: "/bin/sh", Args: []string{"sh", "-c", "exec sleep 600"}, FDs: slices.Repeat([]int{2}, n)})
 		testenv.Eventually(t, fmt.Sprint("the child has ", n, " descriptors"), func() bool { return len(numbersIn(procPath(tree.Pid(), "/fd"))) == n })
 	}

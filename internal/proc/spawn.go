@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pmgo/pmgo/internal/descriptor"
 )
 
 // Command is what Spawn runs.
@@ -22,7 +24,7 @@ type Command struct {
 
 // Spawn starts the tree's leader in a session of its own.
 func (t *Tree) Spawn(c Command) (err error) {
-	if c.FromThisThread || len(c.FDs) > maxFDs {
+	if c.FromThisThread || len(c.FDs) > descriptor.MaxPassed {
 		err = t.fork(c, c.FDs)
 	} else {
 		err = t.reaper.forker.run(c.FDs, func(fds []int) error { return t.fork(c, fds) })
@@ -46,7 +48,12 @@ func (t *Tree) fork(c Command, fds []int) error {
 	r := t.reaper
 	r.forking.Lock()
 	defer r.forking.Unlock()
-	setTag(0, t.Tag)
+	if t.LeaderOnly {
+		// What the leader forks before it has its own tag must be spared too.
+		setTag(0, r.family|leaderOnlyBit)
+	} else {
+		setTag(0, t.Tag)
+	}
 	pid, err := syscall.ForkExec(c.Path, c.Args, attr)
 	if err != nil {
 		return err

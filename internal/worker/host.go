@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/home"
 	"github.com/pmgo/pmgo/internal/keeper"
 	"github.com/pmgo/pmgo/internal/launch"
@@ -76,7 +77,7 @@ func (h *Host) Survivors() []Survivor {
 		s.tag, _ = strconv.ParseUint(strings.TrimPrefix(name, runPrefix), 10, 64)
 		if json.Unmarshal(item.Data, &s.record) != nil || len(s.fds) != s.record.descriptors() {
 			h.vault.Delete(name)
-			closeAll(s.fds)
+			descriptor.CloseAll(s.fds)
 			continue
 		}
 		s.Memo, s.Filtered = s.record.Memo, s.record.Filtered

@@ -160,7 +160,7 @@ func (w *Worker) hearListening(l *link, m wire.Message) {
 	if !slices.Contains(w.announced, m.Address) && len(w.announced) < maxAddresses {
 		w.announced = append(w.announced, m.Address)
 	}
-	if l == nil {
+	if w.note(&w.record.Listens, true); l == nil {
 		return
 	}
 	l.listens = true

@@ -81,13 +81,14 @@ func (w *Worker) Observe(pids []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.observed = observed
+	w.note(&w.record.Listens, len(w.announced)+len(observed) > 0)
 }
 
 // Listens reports whether the worker was seen or heard to listen.
 func (w *Worker) Listens() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return len(w.announced)+len(w.observed) > 0
+	return w.record.Listens
 }
 
 // Shared reports whether the worker holds a shared socket, so that another can

@@ -15,6 +15,7 @@ import (
 	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/agent"
 	"github.com/pmgo/pmgo/internal/bind"
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/ports"
 	"github.com/pmgo/pmgo/internal/proc"
@@ -39,10 +40,10 @@ func (h *Host) Start(job Job) (*Worker, error) {
 	w.register(h.reaper.NewTree(options))
 
 	s := spawn{Worker: w, Command: w.command(program.Path, program.Args)}
-	defer func() { closeAll(s.lent) }()
+	defer func() { descriptor.CloseAll(s.lent) }()
 	for _, step := range []func() error{s.addStreams, s.addAgent, s.addSockets, s.addChannel, s.fork} {
 		if err := step(); err != nil {
-			closeAll(s.kept)
+			descriptor.CloseAll(s.kept)
 			w.attached.Done()
 			w.release()
 			w.tree.Forget()

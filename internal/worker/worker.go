@@ -79,6 +79,9 @@ type record struct {
 	Drains     bool       `json:"drains,omitempty"`
 	StopSignal app.Signal `json:"stop_signal,omitempty"`
 
+	// Listens says that it was seen or heard to. A reload expects the same of its successor.
+	Listens bool `json:"listens,omitempty"`
+
 	Memo json.RawMessage `json:"memo"`
 }
 
@@ -327,11 +330,5 @@ func (w *Worker) until(ctx context.Context, holds func() bool) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
 	}
 }

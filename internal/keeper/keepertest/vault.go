@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pmgo/pmgo/internal/descriptor"
 	"github.com/pmgo/pmgo/internal/keeper"
 )
 
@@ -32,9 +33,9 @@ func (v *Vault) Close() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, item := range v.Items {
-		closeAll(item.FDs)
+		descriptor.CloseAll(item.FDs)
 	}
-	closeAll(v.deleted)
+	descriptor.CloseAll(v.deleted)
 	v.Items, v.deleted = map[string]keeper.Item{}, nil
 }
 
@@ -44,7 +45,7 @@ func (v *Vault) Put(name string, data []byte, fds ...int) {
 	defer v.mu.Unlock()
 	item := keeper.Item{Data: data, FDs: v.Items[name].FDs}
 	if len(fds) > 0 {
-		closeAll(item.FDs)
+		descriptor.CloseAll(item.FDs)
 		item.FDs = dupAll(fds)
 	}
 	v.Items[name] = item
@@ -57,7 +58,7 @@ func (v *Vault) Delete(name string) {
 	if v.Lazy {
 		v.deleted = append(v.deleted, v.Items[name].FDs...)
 	} else {
-		closeAll(v.Items[name].FDs)
+		descriptor.CloseAll(v.Items[name].FDs)
 	}
 	delete(v.Items, name)
 }
@@ -81,10 +82,4 @@ func dupAll(fds []int) (copies []int) {
 		copies = append(copies, copied)
 	}
 	return copies
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
 }
