@@ -97,5 +97,6 @@ func TestImportRefusesWhilePM2StartsAtBoot(t *testing.T) {
 		mount --bind units /etc/systemd/system
 		echo mounted
 		exec sleep 600`)
+	wantText(t, h.MustRun("import", "pm2", "--dry-run").Stderr, "pm2 unstartup")
 	wantText(t, h.MustFail("pm2 unstartup", "import", "pm2").Stderr, "pm2-root.service")
 }

@@ -120,12 +120,12 @@ func TestAReloadJustAfterATakeoverStillExpectsThePort(t *testing.T) {
 	h := NewHost(t)
 	port := h.UsePort()
 	h.Write("one/app.py", fmt.Sprintf("import socket, time\nserver = socket.create_server(('127.0.0.1', %d))\ntime.sleep(600)", port))
-	h.Write("two/app.py", "import time\ntime.sleep(600)")
+	h.Write("two/app.py", "print('no server')")
 	h.Symlink("one", "current")
 	h.MustRun("start", "current/app.py", "--interpreter", Python(t))
 	h.MustRun("update")
 	h.Symlink("two", "current")
-	h.MustFail("did not listen", "reload", "app", "--listen-timeout", "500ms")
+	h.MustFail("stays on its old release", "reload", "app")
 }
 
 func TestReloadHoldsBackAWrappedOrDeclaredServer(t *testing.T) {

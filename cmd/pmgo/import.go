@@ -53,8 +53,15 @@ It changes none of PM2's files.`,
 		if *asYAML {
 			return ecosystem.WriteYAML(c.stdout, specs)
 		}
-		if err := c.showImport(ctx, specs); err != nil || *dryRun {
+		if err := c.showImport(ctx, specs); err != nil {
 			return err
+		}
+		if *dryRun {
+			// After `pm2 kill` the refusal would come with every app down.
+			if unit, enabled := pm2Unit(path); enabled {
+				c.warn("%s starts PM2 at boot; run `pm2 unstartup` before the import, which refuses otherwise", unit.File())
+			}
+			return nil
 		}
 		if err := checkPM2Gone(path); err != nil && !*force {
 			return err
@@ -66,14 +73,18 @@ It changes none of PM2's files.`,
 
 // checkPM2Gone keeps the apps from running twice, now or after the next boot.
 func checkPM2Gone(dump string) error {
-	pm2Home, _ := filepath.Abs(filepath.Dir(dump)) // the dump has just been read there
-	if unit, enabled := systemd.StartsPM2(pm2Home); enabled {
+	if unit, enabled := pm2Unit(dump); enabled {
 		return fmt.Errorf("cannot import while %s starts PM2 at boot: the apps would run twice; run `pm2 unstartup` first, or use --force", unit.File())
 	}
 	if pid := pm2dump.Daemon(dump); pid != 0 {
 		return fmt.Errorf("cannot import while PM2 is running (pid %d): the apps would run twice; run `pm2 kill` first, or use --force", pid)
 	}
 	return nil
+}
+
+func pm2Unit(dump string) (unit systemd.Service, enabled bool) {
+	pm2Home, _ := filepath.Abs(filepath.Dir(dump)) // the dump has just been read there
+	return systemd.StartsPM2(pm2Home)
 }
 
 // importSpecs skips what an earlier import has brought in.
