@@ -62,7 +62,7 @@ func TestGoModuleOutsideTheCheckout(t *testing.T) {
 	}
 
 	got := strings.Fields(goTool(nil, "list", "-deps", "-f={{if not .Standard}}{{.ImportPath}}{{end}}", "github.com/pmgo/pmgo/child"))
-	if want := "github.com/pmgo/pmgo/eventloop github.com/pmgo/pmgo/internal/wire github.com/pmgo/pmgo/child"; strings.Join(got, " ") != want {
+	if want := "github.com/pmgo/pmgo/eventloop github.com/pmgo/pmgo/internal/descriptor github.com/pmgo/pmgo/internal/wire github.com/pmgo/pmgo/child"; strings.Join(got, " ") != want {
 		t.Errorf("child pulls in %q, want only %s", got, want)
 	}
 

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"sync"
@@ -70,7 +71,7 @@ func (f *forker) serve(socket int) {
 func receiveFDs(socket int) (fds []int, err error) {
 	control := descriptor.Room(descriptor.MaxPassed)
 	var size, flags int
-	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, size, flags, _, err = unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
 	}
 	if flags&unix.MSG_CTRUNC != 0 {
