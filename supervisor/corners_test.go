@@ -114,6 +114,8 @@ func TestRestartOfAJobThatEndsDuringTheWrite(t *testing.T) {
 		if said, err := r.said(Request{Verb: Restart, Targets: []string{"a"}}); err == nil && r.started() != 2 {
 			t.Errorf("the restart succeeded and started nothing: %s", said)
 		}
+		r.pass(time.Second)
+		r.checkAgreement()
 	})
 }
 

@@ -31,7 +31,7 @@ func TestAnyHistoryEndsInAgreement(t *testing.T) {
 	forEachSeed(t, func(r *rig, random *rand.Rand) {
 		r.host.changed = func(p *fakeProcess) {
 			for _, other := range p.host.alive() {
-				if other != p && !p.dead && !p.shares && other.name == p.name && other.id == p.id {
+				if other != p && !p.dead && !p.shares && !other.shares && other.name == p.name && other.id == p.id {
 					r.t.Errorf("instance %d of %s runs twice, after %s", p.id, p.name, p.host.latest())
 				}
 			}
@@ -43,7 +43,7 @@ func TestAnyHistoryEndsInAgreement(t *testing.T) {
 			switch random.IntN(12) {
 			case 0, 1, 2, 3:
 				r.later(Request{Verb: pick(random, Start, Restart, Reload, Apply), NoWait: random.IntN(4) == 0,
-					Apps: settings(name, script, name, 1+random.IntN(3), func(s *app.Spec) {
+					Apps: settings(name, script, pick(random, name, name, name, app.Fork, app.Cluster), 1+random.IntN(3), func(s *app.Spec) {
 						s.MaxRestarts, s.Autorestart = pick(random, nil, new(2)), random.IntN(6) > 0
 					})})
 			case 4, 5, 6:

@@ -93,11 +93,15 @@ func (c *change) restartAs(next *Release) error {
 	if !keepsSockets(old, next) {
 		a.prune()
 	}
-	// One may have finished while the record was being written.
 	slots := c.slots(func(sl *slot) bool { _, woken := ran[sl]; return woken })
+	finished := false
 	for _, sl := range slots {
-		sl.Rest = ""
+		finished, sl.Rest = finished || sl.Rest != "", ""
 		sl.listens = sl.listens && old.Spec.Script == next.Spec.Script && slices.Equal(old.Spec.Args, next.Spec.Args)
+	}
+	// One that finished while the record was being written has been stored so.
+	if finished {
+		a.save()
 	}
 	tries := c.launch(slots, ran)
 	c.giveWay()
