@@ -34,11 +34,13 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 		a.stored, a.halted, apps[a.id], stores[a.id] = true, true, a, record
 		for _, stored := range record.Slots {
 			sl := a.addSlot(stored)
-			if p := sl.Pause; p != nil {
+			// A stop is stored before it ends the pause.
+			if p := sl.Pause; p != nil && sl.Rest == "" {
 				in := sl.instance
 				in.state, in.order.reason, in.release = waiting, ByExit, record.releaseOf(p.Revision)
-				in.restartAt, in.history, sl.Pause = p.Until, history{p.Unstable, p.Brief}, nil
+				in.restartAt, in.history = p.Until, history{p.Unstable, p.Brief}
 			}
+			sl.Pause = nil
 			slots[[2]int{int(a.id), stored.ID}] = sl
 			s.apps.reserve(a.id, stored.ID)
 		}

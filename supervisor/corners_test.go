@@ -160,6 +160,19 @@ func TestTakeoverKeepsARestartDelay(t *testing.T) {
 	})
 }
 
+func TestTakeoverDoesNotEndThePauseOfAStoppedApp(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 1, func(s *app.Spec) { s.RestartDelay = app.Duration(time.Minute) })})
+		r.process(0).Kill()
+		r.pass(time.Second)
+		r.must(Request{Verb: Stop, Targets: []string{"a"}})
+		r.takeOver()
+		if r.pass(time.Hour); r.started() != 0 {
+			t.Error("the stopped app was started")
+		}
+	})
+}
+
 func TestTakeoverPrefersAWorkerThatIsNotStopping(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.must(Request{Verb: Start, Apps: settings("a", stubborn, app.Cluster, 1)})
