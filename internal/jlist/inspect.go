@@ -2,9 +2,10 @@ package jlist
 
 import (
 	"bufio"
-	"bytes"
 	"io"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	pb "github.com/pmgo/pmgo/proto"
 )
@@ -20,76 +21,64 @@ func Inspect(out io.Writer, snapshot *pb.Snapshot) error {
 		open, end = "[", "]\n"
 	}
 	return render(out, snapshot, open, ","+margin, end, func(out *bufio.Writer, element []byte) {
-		p := printer{out: bytes.NewBuffer(out.AvailableBuffer()), tokens: tokens(element)}
-		p.print(margin, 0)
-		_, _ = out.Write(p.out.Bytes())
+		printer{out}.print(gjson.ParseBytes(element), margin, 0)
 	})
 }
 
-// printer respells valid, compact JSON in one pass.
-type printer struct {
-	out *bytes.Buffer
-	tokens
-}
+// printer respells compact JSON.
+type printer struct{ out *bufio.Writer }
 
-// print writes the next value, whose line starts with margin and a key.
-func (p *printer) print(margin string, keyWidth int) {
-	token := p.next()
-	if token[0] == '"' {
-		p.quoted(token)
+// print writes a value, whose line starts with margin and a key.
+func (p printer) print(value gjson.Result, margin string, keyWidth int) {
+	text := value.Raw
+	switch {
+	case value.Type == gjson.String:
+		p.quoted(text)
 		return
-	}
-	p.out.WriteString(token)
-	if token != "{" && token != "[" {
+	case value.Type != gjson.JSON, text == "{}", text == "[]":
+		p.write(text)
 		return
 	}
 	inner, outer := margin+"  ", margin
-	if p.closesWithin(breakAt - len(margin) - keyWidth) {
+	if len(margin)+keyWidth+len(text)-1 <= breakAt {
 		inner, outer = " ", " "
 	}
-	if p.tokens[0] == '}' || p.tokens[0] == ']' {
-		p.out.WriteString(p.next())
-		return
-	}
-	for {
-		p.out.WriteString(inner)
-		width := 0
-		if token == "{" {
-			width = p.key()
+	mark := text[:1]
+	for key, member := range value.ForEach {
+		p.write(mark, inner)
+		if text[0] == '{' {
+			p.key(key)
 		}
-		p.print(inner, width)
-		end := p.next()
-		if end != "," {
-			p.out.WriteString(outer)
-			p.out.WriteString(end)
-			return
-		}
-		p.out.WriteByte(',')
+		p.print(member, inner, len(key.Raw))
+		mark = ","
 	}
+	p.write(outer, text[len(text)-1:])
 }
 
-func (p *printer) key() int {
-	token := p.next()
-	p.next() // the colon
-	if name := token[1 : len(token)-1]; identifier(name) {
-		p.out.WriteString(name)
+func (p printer) key(key gjson.Result) {
+	if identifier(key.Str) {
+		p.write(key.Str)
 	} else {
-		p.quoted(token)
+		p.quoted(key.Raw)
 	}
-	p.out.WriteString(": ")
-	return len(token)
+	p.write(": ")
+}
+
+// write leaves any error to the final Flush.
+func (p printer) write(texts ...string) {
+	for _, text := range texts {
+		_, _ = p.out.WriteString(text)
+	}
 }
 
 // quoted swaps double quotes for single ones. JSON's escapes are JavaScript's too.
-func (p *printer) quoted(token string) {
+func (p printer) quoted(token string) {
 	text := token[1 : len(token)-1]
 	if strings.Contains(text, "'") {
-		p.out.WriteString(token)
+		p.write(token)
 		return
 	}
-	p.out.WriteByte('\'')
-	p.out.WriteString(strings.ReplaceAll(text, `\"`, `"`))
-	p.out.WriteByte('\'')
+	p.write("'", strings.ReplaceAll(text, `\"`, `"`), "'")
 }
 
 func identifier(name string) bool {

@@ -1,11 +1,11 @@
 package jlist
 
-import "encoding/json"
+import "github.com/tidwall/gjson"
 
 // settings is an app's spec, left as JSON: its keys and units are already PM2's.
 type settings struct {
 	members  []member
-	declared map[string]string
+	declared map[string]gjson.Result
 }
 
 type member struct {
@@ -16,16 +16,13 @@ type member struct {
 // read replaces the settings with those of a spec from the daemon.
 func (s *settings) read(spec string) {
 	s.members, s.declared = s.members[:0], nil
-	for t := tokens(spec); len(t) > len("{}"); {
-		t.next() // the brace, or a comma
-		key := t.next()
-		t.next() // the colon
-		m := member{key[1 : len(key)-1], raw(t.value())}
-		if m.key == "env" {
-			_ = json.Unmarshal([]byte(m.value), &s.declared) // what it misses is masked
+	// Walking it is several times quicker than decoding it.
+	for key, value := range gjson.Parse(spec).ForEach {
+		if key.Str == "env" {
+			s.declared = value.Map()
 		}
-		if m.key != "shell_env" {
-			s.members = append(s.members, m)
+		if key.Str != "shell_env" {
+			s.members = append(s.members, member{key.Str, raw(value.Raw)})
 		}
 	}
 }
