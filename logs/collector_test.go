@@ -29,7 +29,7 @@ type rig struct {
 func newRig(t testing.TB) *rig {
 	dir := t.TempDir()
 	c, err := NewCollector(keeper.Nowhere{}, nil)
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(c.Close)
 	return &rig{t, c, dir}
 }
@@ -51,7 +51,7 @@ func (r *rig) source(id int, change func(*app.Spec)) Source {
 
 func (r *rig) start(id int, change func(*app.Spec)) *run {
 	capture, stdout, stderr, err := r.Capture(rand.Uint64(), r.source(id, change))
-	check(r, err)
+	testenv.Check(r, err)
 	p := &run{capture, os.NewFile(uintptr(stdout), "out"), os.NewFile(uintptr(stderr), "err")}
 	r.Cleanup(p.exit)
 	return p
@@ -91,23 +91,16 @@ func pieces(t testing.TB, path string) (texts []string) {
 	names, _ := filepath.Glob(path + ".*")
 	for _, name := range append(names, path) {
 		text, err := os.ReadFile(name)
-		check(t, err)
+		testenv.Check(t, err)
 		if name != path {
 			zip, err := gzip.NewReader(bytes.NewReader(text))
-			check(t, err)
+			testenv.Check(t, err)
 			text, err = io.ReadAll(zip)
-			check(t, err)
+			testenv.Check(t, err)
 		}
 		texts = append(texts, string(text))
 	}
 	return texts
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T comparable](t testing.TB, got, want T) {
@@ -143,7 +136,7 @@ func TestPlainLogsAreByteForByte(t *testing.T) {
 	equal(t, r.read("a-out.log"), string(noise)+"no newline")
 	equal(t, r.read("a-error.log"), "oops\n")
 	info, err := os.Stat(r.path("a-out.log"))
-	check(t, err)
+	testenv.Check(t, err)
 	equal(t, info.Mode()&0o007, 0)
 }
 
@@ -202,7 +195,7 @@ func TestJSONHasOneRecordALine(t *testing.T) {
 	want[2] = "café\n"
 	for line := range strings.Lines(r.read("a-out.log")) {
 		var record map[string]any
-		check(t, json.Unmarshal([]byte(line), &record))
+		testenv.Check(t, json.Unmarshal([]byte(line), &record))
 		equal(t, record["message"], any(want[0]))
 		equal(t, fmt.Sprintln(record["type"], record["process_id"], record["app_name"], len(record["timestamp"].(string))), "out 3 a 24\n")
 		want = want[1:]
@@ -230,8 +223,8 @@ func TestRotationKeepsEveryLineWhole(t *testing.T) {
 func TestRotationKeepsTheNewestFilesAndTheirMode(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	check(t, os.WriteFile(r.path("a-out.log"), nil, 0o600))
-	check(t, os.WriteFile(r.path("a-out.log-20270101.gz"), nil, 0o600))
+	testenv.Check(t, os.WriteFile(r.path("a-out.log"), nil, 0o600))
+	testenv.Check(t, os.WriteFile(r.path("a-out.log-20270101.gz"), nil, 0o600))
 	p := r.start(0, func(s *app.Spec) { s.LogMaxSize, s.LogMaxFiles = 16, 2 })
 	p.print(numbered(10, 30))
 	p.exit()

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func TestConsoleStyles(t *testing.T) {
@@ -22,9 +24,9 @@ func TestConsoleStyles(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		console := NewConsole(&stdout, &stderr, style)
-		check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("one\ntw")}))
-		check(t, console.Print(Chunk{Origin: Origin{12, "b", true}, Time: at, Text: []byte("bad\n")}))
-		check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("o\n")}))
+		testenv.Check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("one\ntw")}))
+		testenv.Check(t, console.Print(Chunk{Origin: Origin{12, "b", true}, Time: at, Text: []byte("bad\n")}))
+		testenv.Check(t, console.Print(Chunk{Origin: Origin{0, "a", false}, Time: at, Text: []byte("o\n")}))
 		equal(t, stdout.String()+"--"+stderr.String(), want)
 	}
 }
@@ -39,7 +41,7 @@ func TestKeyValueOpensRecords(t *testing.T) {
 	var out strings.Builder
 	console := NewConsole(&out, &out, KeyValue)
 	for _, text := range []string{string(text) + "{}\n" + `{"message":"lo`, "ng\"}\n"} {
-		check(t, console.Print(Chunk{Origin: Origin{ID: -1, Name: "a"}, Text: []byte(text), Records: true}))
+		testenv.Check(t, console.Print(Chunk{Origin: Origin{ID: -1, Name: "a"}, Text: []byte(text), Records: true}))
 	}
 	equal(t, out.String(), "timestamp="+at.Local().Format("2006-01-02-15:04:05-0700")+` app=a id=3 type=error message=say "hi"
 timestamp="03 04" app=a id=4 type=out message=

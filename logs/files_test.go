@@ -37,25 +37,25 @@ func TestAFileMayBeMovedEmptiedOrRemoved(t *testing.T) {
 		func() error { return os.Truncate(r.path("sub/o"), 0) },
 		func() error { return os.RemoveAll(r.path("sub")) },
 	} {
-		check(t, disturb())
+		testenv.Check(t, disturb())
 		p.print(numbered(i, i+1))
 		r.await("sub/o", numbered(i, i+1))
 	}
 	equal(t, r.read("moved"), numbered(0, 1))
-	check(t, os.Remove(r.path("sub/o")))
+	testenv.Check(t, os.Remove(r.path("sub/o")))
 	r.Reopen()
 	_, err := os.Stat(r.path("sub/o"))
-	check(t, err)
+	testenv.Check(t, err)
 }
 
 func TestFlushTakesOnlyTheLogsOwnArchives(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	check(t, os.WriteFile(r.path("a-out.log-1.gz"), []byte("logrotate's"), 0o600))
+	testenv.Check(t, os.WriteFile(r.path("a-out.log-1.gz"), []byte("logrotate's"), 0o600))
 	p := r.start(0, func(s *app.Spec) { s.LogMaxSize = 100 })
 	p.print(numbered(0, 50))
 	p.exit()
-	check(t, r.Flush(t.Context(), r.path("a-out.log"), r.path("absent"), os.DevNull, ""))
+	testenv.Check(t, r.Flush(t.Context(), r.path("a-out.log"), r.path("absent"), os.DevNull, ""))
 	r.awaitTidy()
 	equal(t, fmt.Sprintf("%q", pieces(t, r.path("a-out.log"))), `[""]`)
 	equal(t, r.read("a-out.log-1.gz"), "logrotate's")
@@ -65,11 +65,11 @@ func TestLinesThatCannotBeWrittenAreCountedAndMarked(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.OwnLog(r.path("pmgo.log"))
-	check(t, os.Mkdir(r.path("a-out.log"), 0o700))
+	testenv.Check(t, os.Mkdir(r.path("a-out.log"), 0o700))
 	p := r.start(4, nil)
 	p.print(numbered(0, 30_000))
 	testenv.Eventually(t, "all are counted", func() bool { return r.Dropped(4) == 30_000 })
-	check(t, os.Remove(r.path("a-out.log")))
+	testenv.Check(t, os.Remove(r.path("a-out.log")))
 	p.print("back\n")
 	r.await("a-out.log", "[pmgo] dropped 30000 lines: is a directory\nback\n")
 	testenv.Eventually(t, "pmgo's log tells once", func() bool { return strings.Count(r.read("pmgo.log"), "cannot write the log") == 1 })
@@ -78,14 +78,14 @@ func TestLinesThatCannotBeWrittenAreCountedAndMarked(t *testing.T) {
 func TestAStuckFIFOHoldsUpNoOtherApp(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	check(t, unix.Mkfifo(r.path("fifo"), 0o600))
+	testenv.Check(t, unix.Mkfifo(r.path("fifo"), 0o600))
 	stuck := r.start(0, func(s *app.Spec) { s.OutFile = r.path("fifo") })
 	stuck.print(numbered(0, 10_000))
 	r.start(1, nil).print("alive\n")
 	r.await("a-out.log", "alive\n")
 	testenv.Eventually(t, "lines are dropped", func() bool { return r.Dropped(0) > 0 })
 	fifo, err := os.Open(r.path("fifo"))
-	check(t, err)
+	testenv.Check(t, err)
 	defer fifo.Close()
 	line, _ := bufio.NewReader(fifo).ReadString('\n')
 	equal(t, line, "line 0\n")
@@ -97,7 +97,7 @@ func TestAStuckFileMakesNoOtherWait(t *testing.T) {
 	usedUp, cancel := context.WithCancel(t.Context())
 	cancel()
 	for range 50 {
-		check(t, r.withFile(usedUp, r.path("free"), func(*file) error { return nil }))
+		testenv.Check(t, r.withFile(usedUp, r.path("free"), func(*file) error { return nil }))
 	}
 }
 
@@ -105,11 +105,11 @@ func TestRootFollowsNoUsersLinkToAFileOfAnother(t *testing.T) {
 	t.Parallel()
 	testenv.NeedRoot(t)
 	r := newRig(t)
-	check(t, os.WriteFile(r.path("precious"), []byte("keep"), 0o600))
-	check(t, os.Symlink("precious", r.path("a-out.log")))
+	testenv.Check(t, os.WriteFile(r.path("precious"), []byte("keep"), 0o600))
+	testenv.Check(t, os.Symlink("precious", r.path("a-out.log")))
 	paths := r.source(0, nil).Paths
-	check(t, paths.Check())
-	check(t, os.Lchown(r.path("a-out.log"), 65534, 65534))
+	testenv.Check(t, paths.Check())
+	testenv.Check(t, os.Lchown(r.path("a-out.log"), 65534, 65534))
 	equal(t, strings.Contains(fmt.Sprint(paths.Check()), "belongs to user 65534"), true)
 	equal(t, r.Flush(t.Context(), paths.Out) != nil, true)
 	equal(t, r.read("precious"), "keep")
@@ -133,7 +133,7 @@ func BenchmarkApps(b *testing.B) {
 		start := func() (runs []*run) {
 			for id := range apps {
 				counted := func(s *app.Spec) { s.Instances = "2" }
-				check(b, r.source(id, counted).Paths.Check())
+				testenv.Check(b, r.source(id, counted).Paths.Check())
 				runs = append(runs, r.start(id, counted))
 			}
 			return runs

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pmgo/pmgo/app"
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func everyone(Origin) bool { return true }
@@ -24,7 +25,7 @@ func (r *rig) history(reader *Reader, log Log, after *Cursor) (texts []string, c
 		texts, cursors = append(texts, string(c.Text)), append(cursors, c.Cursor)
 		return nil
 	})
-	check(r, err)
+	testenv.Check(r, err)
 	return texts, cursors
 }
 
@@ -41,7 +42,7 @@ func (r *rig) followUntil(reader *Reader, done func(Chunk) bool) {
 	defer cancel()
 	for {
 		chunks, err := reader.Next(ctx)
-		check(r, err)
+		testenv.Check(r, err)
 		if slices.ContainsFunc(chunks, done) {
 			return
 		}
@@ -65,10 +66,10 @@ func TestHistoryAgreesWithAPlainSearch(t *testing.T) {
 		if file < 3 {
 			name += second(len(lines) - 1).Add(time.Second / 2).UTC().Format(archiveLayout)
 		}
-		check(t, os.WriteFile(r.path(name), []byte(strings.Join(lines[len(lines)-size:], "")), 0o600))
+		testenv.Check(t, os.WriteFile(r.path(name), []byte(strings.Join(lines[len(lines)-size:], "")), 0o600))
 		if file == 1 {
 			_, err := r.tidy(log.Path, Rotation{MaxFiles: 9})
-			check(t, err)
+			testenv.Check(t, err)
 		}
 	}
 	rapid.Check(t, func(c *rapid.T) {
@@ -90,11 +91,11 @@ func TestTheLastLinesOfAHugeFileComeAtOnce(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	file, err := os.Create(r.path("a-out.log"))
-	check(t, err)
+	testenv.Check(t, err)
 	defer file.Close()
 	// Reading through a terabyte of hole would outlast the test's time limit.
 	_, err = file.WriteAt([]byte("\n"+numbered(0, 5)+"open"), 1<<40)
-	check(t, err)
+	testenv.Check(t, err)
 	equal(t, r.query(r.source(0, nil).Log(false), Query{Lines: 3}), numbered(3, 5)+"open")
 }
 

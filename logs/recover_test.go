@@ -31,7 +31,7 @@ func newRelay(t *testing.T, change func(*app.Spec)) *relay {
 	r.source = r.rig.source(0, change)
 	r.takeOver()
 	_, stdout, stderr, err := r.Capture(1, r.source)
-	check(t, err)
+	testenv.Check(t, err)
 	unix.Close(stderr)
 	r.out = os.NewFile(uintptr(stdout), "out")
 	return r
@@ -40,7 +40,7 @@ func newRelay(t *testing.T, change func(*app.Spec)) *relay {
 func (r *relay) takeOver() {
 	var err error
 	r.Collector, err = NewCollector(r.vault, nil)
-	check(r, err)
+	testenv.Check(r, err)
 }
 
 // finish ends the run under the present collector.
@@ -67,7 +67,7 @@ func (r *relay) idle() {
 func (r *relay) dieInABatch(t *rapid.T) {
 	s := &r.captures[1].streams[0]
 	j, err := newJournal(r.vault)
-	check(r, err)
+	testenv.Check(r, err)
 	defer func() { _ = unix.Munmap(j.memory); descriptor.CloseAll(j.scratch[:]) }()
 	before := maps.Clone(r.vault.Items)
 	b := batch{Collector: r.Collector, journal: j, s: s}
@@ -86,7 +86,7 @@ func (r *relay) dieInABatch(t *rapid.T) {
 	rest := make([]byte, batchSize)
 	n, _ := unix.Read(s.pipe, rest)
 	_, err = r.out.WriteString(string(b.taken) + string(rest[:max(n, 0)]))
-	check(r, err)
+	testenv.Check(r, err)
 	if stage == taking || stage == written && rapid.Bool().Draw(t, "spoilt") {
 		j.input[j.size-1] = ^j.last
 	}
@@ -98,7 +98,7 @@ func (r *relay) dieInABatch(t *rapid.T) {
 		if cut {
 			size = rapid.Int64Range(size, f.size).Draw(t, "size")
 		}
-		check(r, os.Truncate(f.path, size))
+		testenv.Check(r, os.Truncate(f.path, size))
 		if r.vault.Delete(linePrefix + f.path); before[linePrefix+f.path].Data != nil {
 			r.vault.Put(linePrefix+f.path, before[linePrefix+f.path].Data)
 		}
@@ -113,7 +113,7 @@ func messages(t testing.TB, f Format, text string) string {
 	var all strings.Builder
 	for line := range strings.Lines(text) {
 		var record struct{ Message string }
-		check(t, json.Unmarshal([]byte(line), &record))
+		testenv.Check(t, json.Unmarshal([]byte(line), &record))
 		all.WriteString(record.Message)
 	}
 	return all.String()
@@ -182,8 +182,8 @@ func TestTheNextDaemonFinishesCompressing(t *testing.T) {
 	r := newRelay(t, nil)
 	r.Close()
 	const archive = "a-out.log.20270102T030405.000000Z"
-	check(t, os.WriteFile(r.path(archive), []byte("old\n"), 0o600))
-	check(t, os.WriteFile(r.path(archive+partSuffix), []byte("torn"), 0o600))
+	testenv.Check(t, os.WriteFile(r.path(archive), []byte("old\n"), 0o600))
+	testenv.Check(t, os.WriteFile(r.path(archive+partSuffix), []byte("torn"), 0o600))
 	r.save(tidyPrefix+r.path("a-out.log"), Rotation{MaxFiles: 1})
 	r.takeOver()
 	_, _ = r.out.WriteString("new\n")

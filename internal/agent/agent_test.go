@@ -18,25 +18,18 @@ import (
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestInstallWritesOnlyWhatIsMissing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	entry, err := agent.Install(dir)
-	check(t, err)
+	testenv.Check(t, err)
 	long := time.Unix(1, 0)
-	check(t, os.Chtimes(entry, long, long))
+	testenv.Check(t, os.Chtimes(entry, long, long))
 	cut := filepath.Join(filepath.Dir(entry), "drain.js")
-	check(t, os.Truncate(cut, 10))
+	testenv.Check(t, os.Truncate(cut, 10))
 
 	again, err := agent.Install(dir)
-	check(t, err)
+	testenv.Check(t, err)
 	whole, _ := os.Stat(entry)
 	repaired, _ := os.Stat(cut)
 	if again != entry || !whole.ModTime().Equal(long) || whole.Mode() != 0o644 || repaired.Size() == 10 {
@@ -62,24 +55,24 @@ func start(t *testing.T, options agent.Options, files ...string) *app {
 	dir := filepath.Join(t.TempDir(), `a "folder" \ of`)
 	var err error
 	options.Entry, err = agent.Install(dir)
-	check(t, err)
+	testenv.Check(t, err)
 	for pair := range slices.Chunk(files, 2) {
 		path := filepath.Join(filepath.Dir(dir), pair[0])
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(t, os.WriteFile(path, []byte(pair[1]), 0o644))
+		testenv.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		testenv.Check(t, os.WriteFile(path, []byte(pair[1]), 0o644))
 	}
 	short, err := os.MkdirTemp("", "agent")
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { os.RemoveAll(short) })
 	a := &app{t: t}
 	a.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(short, "s")})
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { a.listener.Close() })
 
 	argv, env := agent.Inject([]string{node, files[0]}, []string{"NODE_OPTIONS=--no-warnings", wire.SocketVar + "=" + a.listener.Addr().String()}, options)
 	a.cmd = exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	a.cmd.Dir, a.cmd.Env, a.cmd.Stdout, a.cmd.Stderr = filepath.Dir(dir), env, &a.output, &a.output
-	check(t, a.cmd.Start())
+	testenv.Check(t, a.cmd.Start())
 	t.Cleanup(func() { _ = a.cmd.Wait() })
 	return a
 }
@@ -87,11 +80,11 @@ func start(t *testing.T, options agent.Options, files ...string) *app {
 func (a *app) accept() {
 	a.t.Helper()
 	deadline := time.Now().Add(30 * time.Second)
-	check(a.t, a.listener.SetDeadline(deadline))
+	testenv.Check(a.t, a.listener.SetDeadline(deadline))
 	conn, err := a.listener.Accept()
-	check(a.t, err)
+	testenv.Check(a.t, err)
 	a.t.Cleanup(func() { conn.Close() })
-	check(a.t, conn.SetDeadline(deadline))
+	testenv.Check(a.t, conn.SetDeadline(deadline))
 	a.conn, a.lines = conn, bufio.NewScanner(conn)
 }
 
@@ -99,7 +92,7 @@ func (a *app) await(kind wire.Type) wire.Message {
 	a.t.Helper()
 	for a.lines.Scan() {
 		var m wire.Message
-		check(a.t, json.Unmarshal(a.lines.Bytes(), &m))
+		testenv.Check(a.t, json.Unmarshal(a.lines.Bytes(), &m))
 		if m.Type == kind {
 			return m
 		}
@@ -124,7 +117,7 @@ func TestNodeAgentTellsEachDaemonEverything(t *testing.T) {
 			t.Errorf("got %+v, %+v and %+v", hello, signal, listening)
 		}
 		_, err := a.conn.Write([]byte("torn\n{\"type\":\"toString\"}\nnull\n" + `{"type":"drain","timeout_ms":60000}` + "\n"))
-		check(t, err)
+		testenv.Check(t, err)
 		a.await(wire.Drained)
 		a.conn.Close()
 	}
@@ -137,7 +130,7 @@ require('net').createServer(() => Atomics.wait(new Int32Array(new SharedArrayBuf
 	address := a.await(wire.Listening).Address
 	a.await(wire.Beat)
 	conn, err := net.Dial("tcp", address)
-	check(t, err)
+	testenv.Check(t, err)
 	defer conn.Close()
 	beat := a.await(wire.Beat)
 	for beat.Connections == 0 {
@@ -180,7 +173,7 @@ const server = require('http').createServer((_, res) => res.end()).listen(0, '12
 	a.accept()
 	a.await(wire.StopSignal)
 	_, err := a.conn.Write([]byte(`{"type":"drain","timeout_ms":60000,"idle_ms":1000}` + "\n"))
-	check(t, err)
+	testenv.Check(t, err)
 	if err := a.cmd.Wait(); err != nil || a.output.String() != "answered\n" {
 		t.Errorf("got %v, and the output %q", err, &a.output)
 	}
@@ -197,7 +190,7 @@ setImmediate(() => setImmediate(() => `+strings.Replace(run, "%s", "['nest.js']"
 }).listen(0, '127.0.0.1')`)
 	a.accept()
 	conn, err := net.Dial("tcp", a.await(wire.Listening).Address)
-	check(t, err)
+	testenv.Check(t, err)
 	defer conn.Close()
 	if err := a.cmd.Wait(); err != nil || a.output.String() != "--no-warningsundefined\n" {
 		t.Errorf("the app's child saw %q; %v", &a.output, err)
@@ -213,9 +206,9 @@ require('net').createServer({ pauseOnConnect: true }, (socket) => child.send('',
 	address := a.await(wire.Listening).Address
 	for range 200 {
 		conn, err := net.Dial("tcp", address)
-		check(t, err)
+		testenv.Check(t, err)
 		_, err = io.ReadAll(conn)
-		check(t, err)
+		testenv.Check(t, err)
 		conn.Close()
 	}
 	a.conn.Close()

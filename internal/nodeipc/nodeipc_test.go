@@ -185,15 +185,15 @@ func TestStreamKeepsLinesAndDescriptorsTogether(t *testing.T) {
 func TestNodeTakesARepeatedConnectionOnce(t *testing.T) {
 	r := newRig(t)
 	entry, err := agent.Install(t.TempDir())
-	check(t, err)
+	testenv.Check(t, err)
 	script := filepath.Join(t.TempDir(), "app.js")
-	check(t, os.WriteFile(script, []byte(`let n = 0; require('net').createServer((s) => s.end('' + ++n)).listen(0, '127.0.0.1')`), 0o644))
+	testenv.Check(t, os.WriteFile(script, []byte(`let n = 0; require('net').createServer((s) => s.end('' + ++n)).listen(0, '127.0.0.1')`), 0o644))
 	env := []string{"NODE_CHANNEL_FD=3", "NODE_UNIQUE_ID=1", wire.SocketVar + "=/nowhere"}
 	argv, env := agent.Inject([]string{testenv.Need(t, "node"), script}, env, agent.Options{Entry: entry})
 	node, sender := r.add(), r.add()
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Env, cmd.ExtraFiles, cmd.Stderr = env, []*os.File{node.end}, os.Stderr
-	check(t, cmd.Start())
+	testenv.Check(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	<-node.received
 	key := sender.listen(1).Key

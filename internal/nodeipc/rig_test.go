@@ -13,6 +13,7 @@ import (
 
 	"github.com/pmgo/pmgo/internal/keeper/keepertest"
 	"github.com/pmgo/pmgo/internal/ports"
+	"github.com/pmgo/pmgo/internal/testenv"
 	"github.com/pmgo/pmgo/internal/wire"
 )
 
@@ -33,13 +34,6 @@ type worker struct {
 	lines    *bufio.Scanner
 	channel  *Channel
 	received chan wire.Message
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func newRig(t *testing.T) *rig {
@@ -66,9 +60,9 @@ func (r *rig) takeOver() {
 
 func (r *rig) add() *worker {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
-	check(r.t, err)
+	testenv.Check(r.t, err)
 	w := &worker{rig: r, run: uint64(len(r.workers) + 1), kept: pair[0], end: os.NewFile(uintptr(pair[1]), "worker"), received: make(chan wire.Message, 100)}
-	check(r.t, w.end.SetDeadline(time.Now().Add(30*time.Second)))
+	testenv.Check(r.t, w.end.SetDeadline(time.Now().Add(30*time.Second)))
 	w.lines = bufio.NewScanner(w.end)
 	w.open()
 	r.workers = append(r.workers, w)
@@ -82,7 +76,7 @@ func (r *rig) add() *worker {
 
 func (w *worker) open() {
 	fd, err := unix.FcntlInt(uintptr(w.kept), unix.F_DUPFD_CLOEXEC, 0)
-	check(w.rig.t, err)
+	testenv.Check(w.rig.t, err)
 	w.channel = w.rig.hub.Open(fd, Config{
 		App: 1, Run: w.run, Index: int(w.run), Ports: w.rig.table.User(1, w.run, nil),
 		Receive: func(m wire.Message) { w.received <- m },
@@ -91,7 +85,7 @@ func (w *worker) open() {
 
 func (w *worker) say(format string, args ...any) {
 	_, err := fmt.Fprintf(w.end, format+"\n", args...)
-	check(w.rig.t, err)
+	testenv.Check(w.rig.t, err)
 }
 
 // heard has the fields of any message to a worker.
@@ -108,7 +102,7 @@ func (w *worker) hear(act string) heard {
 			heard
 			Msg *heard
 		}
-		check(w.rig.t, json.Unmarshal(w.lines.Bytes(), &m))
+		testenv.Check(w.rig.t, json.Unmarshal(w.lines.Bytes(), &m))
 		if m.Msg != nil {
 			m.heard = *m.Msg
 		}
@@ -140,21 +134,21 @@ func (w *worker) offer(key string, count int) heard {
 	_, far := w.rig.connection()
 	line := fmt.Sprintf(`{"cmd":"NODE_HANDLE","type":"net.Native","msg":{"cmd":"NODE_PMGO","act":"offer","key":%q,"id":1,"count":%d}}`+"\n", key, count)
 	raw, err := w.end.SyscallConn()
-	check(w.rig.t, err)
-	check(w.rig.t, raw.Control(func(socket uintptr) { check(w.rig.t, send(socket, outgoing{[]byte(line), far})) }))
+	testenv.Check(w.rig.t, err)
+	testenv.Check(w.rig.t, raw.Control(func(socket uintptr) { testenv.Check(w.rig.t, send(socket, outgoing{[]byte(line), far})) }))
 	return w.hear("verdict")
 }
 
 func (r *rig) connection() (near net.Conn, far int) {
 	near, conn, err := connectedPair(r.t.Context())
-	check(r.t, err)
+	testenv.Check(r.t, err)
 	defer conn.Close()
 	file, err := conn.File()
-	check(r.t, err)
+	testenv.Check(r.t, err)
 	r.t.Cleanup(func() {
 		near.Close()
 		file.Close()
 	})
-	check(r.t, near.SetDeadline(time.Now().Add(30*time.Second)))
+	testenv.Check(r.t, near.SetDeadline(time.Now().Add(30*time.Second)))
 	return near, int(file.Fd())
 }
