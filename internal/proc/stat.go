@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -60,7 +61,8 @@ func readStat(path string) (Stat, error) {
 func CPUTime(pid int) time.Duration {
 	const schedulerClock = 2 // as clock_getcpuclockid(3) encodes it
 	var used unix.Timespec
-	_ = unix.ClockGettime(int32(^pid<<3|schedulerClock), &used)
+	// Raw, since it never blocks: any other call sets an idle runtime's monitor polling.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(^pid<<3|schedulerClock), uintptr(unsafe.Pointer(&used)), 0)
 	return time.Duration(used.Nano())
 }
 
