@@ -187,3 +187,19 @@ func TestTheForkerKeepsNoPipeOpen(t *testing.T) {
 		t.Errorf("read %q (%v)", got, err)
 	}
 }
+
+func TestAProcessThatHasBegunToEndSaysSo(t *testing.T) {
+	// The parent becomes a sleep, which never reaps its child.
+	tree, _ := shell(t, "sleep 600 & exec sleep 600")
+	child := sleepers(t, tree, 1)[0]
+	exiting := func(pid int) bool { stat, _ := ReadStat(pid); return stat.Exiting }
+	testenv.Eventually(t, "the parent sleeps", func() bool {
+		name, _ := os.ReadFile(procPath(tree.Pid(), "/comm"))
+		return string(name) == "sleep\n"
+	})
+	testenv.Check(t, syscall.Kill(child, syscall.SIGKILL))
+	testenv.Eventually(t, "the child is ending", func() bool { return exiting(child) })
+	if exiting(tree.Pid()) || !tree.Alive() {
+		t.Error("its parent is taken to be ending too")
+	}
+}

@@ -15,6 +15,8 @@ const tick = 10 * time.Millisecond
 
 // Stat is the part of /proc/PID/stat that pmgo uses.
 type Stat struct {
+	// Exiting is set from the moment a thread begins to end, and in a zombie.
+	Exiting bool
 	State   byte
 	Parent  int
 	Threads int
@@ -40,7 +42,7 @@ func readStat(path string) (Stat, error) {
 	}
 	// The name before the fields may hold spaces and brackets.
 	fields := bytes.Fields(buf[bytes.LastIndexByte(buf[:n], ')')+1 : n])
-	const state, parent, childrenUser, childrenSystem, threads = 0, 1, 13, 14, 17
+	const state, parent, flags, childrenUser, childrenSystem, threads = 0, 1, 6, 13, 14, 17
 	if len(fields) <= threads {
 		return Stat{}, fmt.Errorf("cannot read %q: too few fields", path)
 	}
@@ -48,7 +50,9 @@ func readStat(path string) (Stat, error) {
 		n, _ := strconv.Atoi(string(fields[i]))
 		return n
 	}
+	const exiting = 0x4 // PF_EXITING
 	return Stat{
+		Exiting:     number(flags)&exiting != 0,
 		State:       fields[state][0],
 		Parent:      number(parent),
 		Threads:     number(threads),
@@ -71,10 +75,14 @@ func CPUTime(pid int) time.Duration {
 func Asleep(pid int) bool {
 	threads := numbersIn(procPath(pid, "/task"))
 	for _, thread := range threads {
-		stat, err := readStat(procPath(pid, "/task/"+strconv.Itoa(thread)+"/stat"))
+		stat, err := readThreadStat(pid, thread)
 		if err != nil || stat.State == 'R' || stat.State == 'D' {
 			return false
 		}
 	}
 	return len(threads) > 0
+}
+
+func readThreadStat(pid, thread int) (Stat, error) {
+	return readStat(procPath(pid, "/task/"+strconv.Itoa(thread)+"/stat"))
 }

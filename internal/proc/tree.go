@@ -3,6 +3,7 @@ package proc
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -78,11 +79,13 @@ func (t *Tree) Pid() int { return int(t.pid.Load()) }
 // Members lists the tree's processes, as of a moment after the call began.
 func (t *Tree) Members() []int { return t.reaper.Census()[t.Tag] }
 
-// Alive reports whether the leader runs, and is not just a zombie.
+// Alive reports whether the leader has a thread that is not ending. A process
+// can sleep on its way out, and must not then pass for one that idles.
 func (t *Tree) Alive() bool {
-	stat, err := ReadStat(t.Pid())
-	// Its first thread may have left the others to it.
-	return !t.headless.Load() && err == nil && (stat.State != 'Z' || stat.Threads > 1)
+	return !t.headless.Load() && slices.ContainsFunc(numbersIn(procPath(t.Pid(), "/task")), func(thread int) bool {
+		stat, err := readThreadStat(t.Pid(), thread)
+		return err == nil && !stat.Exiting
+	})
 }
 
 // Signal sends sig to the leader alone.
