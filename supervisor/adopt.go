@@ -34,8 +34,8 @@ func (s *Supervisor) Adopt(records []*Record, left []worker.Survivor) {
 		a.stored, a.halted, apps[a.id], stores[a.id] = true, true, a, record
 		for _, stored := range record.Slots {
 			sl := a.addSlot(stored)
-			// A stop is stored before it ends the pause.
-			if p := sl.Pause; p != nil && sl.Rest == "" {
+			// A stop or a restart is stored before it ends the pause.
+			if p := sl.Pause; p != nil && sl.Rest == "" && p.Revision >= sl.Oldest {
 				in := sl.instance
 				in.state, in.order.reason, in.release = waiting, ByExit, record.releaseOf(p.Revision)
 				in.restartAt, in.history = p.Until, history{p.Unstable, p.Brief}
@@ -93,6 +93,8 @@ func (a *application) adopt(w survivor, release *Release, sl *slot) {
 	switch {
 	case r.Stopping != "":
 		in.stop(order{reason: r.Stopping, replaced: r.Replaced})
+	case r.Revision < sl.Oldest:
+		in.stop(order{reason: ByUser, detail: "a restart had begun when the daemon ended"})
 	case r.Ready:
 		in.state = online
 		in.watchHealth()

@@ -221,7 +221,8 @@ func (c *change) commit(edit func()) error {
 		if err := a.sync()(); err != nil && c.caller != nil {
 			a.stored, a.release, a.slots = stored, release, slots
 			for i, sl := range slots {
-				sl.Rest, sl.Due = before.Slots[i].Rest, before.Slots[i].Due
+				was := before.Slots[i]
+				sl.Rest, sl.Due, sl.Oldest = was.Rest, was.Due, was.Oldest
 			}
 			a.save()
 			return err

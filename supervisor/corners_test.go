@@ -260,3 +260,17 @@ func TestAFailedFallBackIsAnOutage(t *testing.T) {
 		}
 	})
 }
+
+func TestARestartThatWasStoredOutlivesItsDaemon(t *testing.T) {
+	patient := func(s *app.Spec) { s.RestartDelay = app.Duration(time.Hour) }
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 2, patient)})
+		r.process(1).end(0)
+		r.pass(time.Second)
+		r.later(Request{Verb: Restart, Apps: settings("a", stubborn, app.Fork, 2)})
+		r.pass(writeTime * 3 / 4)
+		r.takeOver()
+		r.pass(time.Minute)
+		r.want("a:stubborn:online:0 a:stubborn:online:0")
+	})
+}

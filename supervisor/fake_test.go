@@ -158,7 +158,8 @@ func (h *fakeHost) HasRoom() (room bool) {
 func (h *fakeHost) Note(e Event) { h.locked(func() { h.events = append(h.events, e) }) }
 
 func (h *fakeHost) Sync(_ bool, done func(error)) {
-	time.AfterFunc(writeTime, func() {
+	// A daemon can die after its write has landed, and before it hears so.
+	time.AfterFunc(writeTime/2, func() {
 		var err error = syscall.ENOSPC
 		h.locked(func() {
 			if !h.diskFull {
@@ -167,7 +168,7 @@ func (h *fakeHost) Sync(_ bool, done func(error)) {
 				h.pending, err = map[uint32][]byte{}, nil
 			}
 		})
-		done(err)
+		time.AfterFunc(writeTime/2, func() { done(err) })
 	})
 }
 

@@ -57,7 +57,9 @@ type Slot struct {
 	CreatedAt time.Time `json:"created_at"`
 	Rest      Rest      `json:"rest,omitempty"`
 	// Due is the revision that a rollout has yet to bring here, or zero.
-	Due      int   `json:"due,omitempty"`
+	Due int `json:"due,omitempty"`
+	// Oldest is the revision of its last restart: no earlier one may go on here.
+	Oldest   int   `json:"oldest,omitempty"`
 	Restarts int   `json:"restarts,omitempty"`
 	LastExit *Exit `json:"last_exit,omitempty"`
 	// Pause is set in a record whose instance waits to restart.

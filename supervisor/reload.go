@@ -84,7 +84,7 @@ func (c *change) unshare(old, next *Release) error {
 	}
 	c.tell(Underway, "going back to the old release")
 	c.reason, c.app.slots = ByRollback, before
-	if c.restartAs(old) != nil {
+	if c.restartAs(&Release{next.Revision + 1, old.Spec, old.Program}) != nil {
 		return fmt.Errorf("%w; %w; fix the cause and reload again", f, errDown)
 	}
 	return fmt.Errorf("%w; the app stays on its old release", f)

@@ -80,7 +80,7 @@ func (c *change) restartAs(next *Release) error {
 		a.resize(next.Program.Instances, a.commonRest())
 		for _, sl := range c.slots(c.wakes) {
 			ran[sl] = a.live[sl.instance] || sl.instance.state == waiting
-			sl.Rest, sl.Due = "", 0
+			sl.Rest, sl.Due, sl.Oldest = "", 0, next.Revision
 		}
 	})
 	if err == nil {
