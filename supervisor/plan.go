@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pmgo/pmgo/app"
 	"github.com/pmgo/pmgo/internal/launch"
 )
 
@@ -45,9 +46,11 @@ func (s *Supervisor) plan(k *caller) ([]*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, m := range matches {
-		if _, err := k.countFrom(len(m.ids)); k.Verb == Scale && err != nil {
-			return nil, refusal(Scale, m.release.Spec.Name, err)
+	if k.Verb == Scale {
+		for _, m := range matches {
+			if _, err := k.countFrom(len(m.ids)); err != nil {
+				return nil, refusal(Scale, m.release.Spec.Name, err)
+			}
 		}
 	}
 	wishes, err := s.check(k, x)
@@ -113,7 +116,7 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 			w.program, err = s.host.Resolve(w.Spec)
 		}
 		if err == nil && !k.DryRun {
-			err = s.checkLogs(w, nextID)
+			err = s.checkLogs(w.Spec, w.program.Instances, w.ids(), nextID)
 		}
 		if err != nil {
 			verb := k.Verb
@@ -134,14 +137,14 @@ func (s *Supervisor) check(k *caller, x *index) ([]wish, error) {
 	return wishes, checkDependencies(k.Verb, x, wishes)
 }
 
-// checkLogs also makes every instance's files, so that `tail -f` finds a quiet one's.
-func (s *Supervisor) checkLogs(w wish, nextID int) (err error) {
-	ids := w.ids()
-	for i := 0; i < w.program.Instances && err == nil; i++ {
+// checkLogs also makes the files, so that `tail -f` finds a quiet instance's.
+// The instances have the ids given, and then those from nextID on.
+func (s *Supervisor) checkLogs(spec *app.Spec, instances int, ids []int, nextID int) (err error) {
+	for i := 0; i < instances && err == nil; i++ {
 		if i < len(ids) {
-			err = s.host.CheckLogs(w.Spec, ids[i])
+			err = s.host.CheckLogs(spec, ids[i])
 		} else {
-			err = s.host.CheckLogs(w.Spec, nextID+i-len(ids))
+			err = s.host.CheckLogs(spec, nextID+i-len(ids))
 		}
 	}
 	return err

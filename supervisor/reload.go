@@ -12,7 +12,7 @@ import (
 // old worker is touched.
 const trialWatch = time.Second
 
-var errDown = errors.New("it is down, as it shares no port and its old settings now fail too")
+var errDown = errors.New("it is down, as it shares no port and its old settings now fail too; fix the cause and reload again")
 
 func (c *change) reload() error {
 	next, err := c.next()
@@ -66,12 +66,17 @@ func (c *change) reloadAs(next *Release) error {
 			a.release = old
 			a.apps.publish(a)
 		}
-		if c.ctx.Err() != nil || errors.Is(err, errDown) {
-			return err
-		}
-		return fmt.Errorf("%w; the app stays on its old release", err)
+		return c.undone(err)
 	}
 	return c.roll([]try{t}, slots[1:])
+}
+
+// undone adds to a reload's failure that it did no harm, if that is so.
+func (c *change) undone(err error) error {
+	if c.ctx.Err() != nil || errors.Is(err, errDown) {
+		return err
+	}
+	return fmt.Errorf("%w; the app stays on its old release", err)
 }
 
 // unshare restarts all instances at once, as next cannot run beside any of them.
@@ -84,10 +89,10 @@ func (c *change) unshare(old, next *Release) error {
 	}
 	c.tell(Underway, "going back to the old release")
 	c.reason, c.app.slots = ByRollback, before
-	if c.restartAs(&Release{next.Revision + 1, old.Spec, old.Program}) != nil {
-		return fmt.Errorf("%w; %w; fix the cause and reload again", f, errDown)
+	if c.restartAs(&Release{next.Revision + 1, old.Spec, old.Program}) != nil && c.ctx.Err() == nil {
+		return fmt.Errorf("%w; %w", f, errDown)
 	}
-	return fmt.Errorf("%w; the app stays on its old release", f)
+	return c.undone(f)
 }
 
 // roll brings the app's release to the rest of its slots, after those tried.
@@ -178,7 +183,7 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 		// A job that has failed has had its run.
 		ranOut := sl.Rest == Finished && !sl.listens
 		if in.release = previous; !beside && c.ctx.Err() == nil && !ranOut && !c.fallBack(in) {
-			err = fmt.Errorf("%w; %w; fix the cause and reload again", err, errDown)
+			err = fmt.Errorf("%w; %w", err, errDown)
 		}
 		return t, err
 	}

@@ -21,10 +21,8 @@ func (c *change) scale() error {
 		return c.delete()
 	}
 	next := a.release.counting(want)
-	for i := range want - len(a.slots) {
-		if err := a.host.CheckLogs(next.Spec, a.apps.peekID()+i); err != nil {
-			return Invalid{err}
-		}
+	if err := a.checkLogs(next.Spec, want-len(a.slots), nil, a.apps.peekID()); err != nil {
+		return Invalid{err}
 	}
 	return c.scaleTo(next)
 }
