@@ -28,7 +28,8 @@ type file struct {
 	inode   uint64
 	size    int64
 	used    bool
-	rotated time.Time
+	// clock is the latest time in a cursor into it, or in an archive's name.
+	clock time.Time
 	// retry is when to try again after a rotation failed.
 	retry time.Time
 

@@ -71,8 +71,8 @@ func (v *view) undated() error {
 func (v *view) open(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, closePatience, errors.New("writing to it hangs"))
 	defer cancel()
-	err := v.collector.withFile(ctx, v.log.Path, func(*file) error {
-		v.end = Cursor{Path: v.log.Path, Time: time.Now()}
+	return v.collector.withFile(ctx, v.log.Path, func(f *file) error {
+		defer func() { v.end.Path, v.end.Time = v.log.Path, f.now(v.archives) }()
 		p, err := locate(v.log.Path, false)
 		if err != nil {
 			return err
@@ -87,14 +87,9 @@ func (v *view) open(ctx context.Context) error {
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return nil
-	})
-	if err != nil {
+		v.archives, err = v.folders.archives(p, v.collector.rotations.Load())
 		return err
-	}
-	archives, err := v.folders.archives(v.place, v.collector.rotations.Load())
-	v.archives = archives[:endedBy(archives, v.end.Time)]
-	return err
+	})
 }
 
 // endedBy counts the archives that were rotated no later than t.

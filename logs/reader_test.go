@@ -175,3 +175,23 @@ func TestACombinedLogAloneIsTheHistory(t *testing.T) {
 	equal(t, len(files), 1)
 	equal(t, r.query(files[0], Query{Lines: 9}), "once\n")
 }
+
+func TestAClockThatIsSetBackHidesAndLosesNoLines(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	ahead := "a-out.log" + time.Now().Add(time.Hour).UTC().Format(archiveLayout)
+	testenv.Check(t, os.WriteFile(r.path(ahead), []byte(numbered(10, 12)), 0o600))
+	rotating := func(s *app.Spec) { s.LogMaxSize, s.LogMaxFiles = 16, 1 }
+	log := r.source(0, rotating).Log(false)
+	equal(t, r.query(log, Query{Lines: AllLines}), numbered(10, 12))
+	end, err := r.Read(Query{}).History(t.Context(), log, nil, nil)
+	testenv.Check(t, err)
+
+	p := r.start(0, rotating)
+	p.print(numbered(12, 16))
+	p.exit()
+	r.awaitTidy()
+	equal(t, r.query(log, Query{Lines: AllLines}), numbered(12, 16))
+	rest, _ := r.history(r.Read(Query{}), log, &end)
+	equal(t, strings.Join(rest, ""), numbered(12, 16))
+}

@@ -2,6 +2,7 @@ package logs
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,19 +48,28 @@ func (f *file) rotate() error {
 	if _, err := f.append([]byte(f.line.End)); err == nil {
 		f.line = openLine{}
 	}
-	ended := time.Now().Truncate(time.Microsecond)
-	if !ended.After(f.rotated) {
-		ended = f.rotated.Add(time.Microsecond)
-	}
-	if err := p.rename(p.name + ended.UTC().Format(archiveLayout)); err != nil {
+	// A folder that cannot be read is reported when it is tidied.
+	archives, _ := new(listings).archives(p, 0)
+	f.clock = f.now(archives).Add(time.Microsecond)
+	if err := p.rename(p.name + f.clock.UTC().Format(archiveLayout)); err != nil {
 		return err
 	}
-	f.rotated = ended
 	if fresh, err := p.create(&old); err == nil {
 		fresh.Close()
 	}
 	f.refresh()
 	return nil
+}
+
+// now never runs backwards, nor falls behind the given archives. Names and
+// cursors so stay in order when the machine's clock is set back.
+func (f *file) now(archives []archive) time.Time {
+	times := []time.Time{f.clock, time.Now().Truncate(time.Microsecond)}
+	if len(archives) > 0 {
+		times = append(times, archives[len(archives)-1].ended)
+	}
+	f.clock = slices.MaxFunc(times, time.Time.Compare)
+	return f.clock
 }
 
 // create makes a new file with the owner and mode of another.
