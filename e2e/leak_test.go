@@ -14,14 +14,17 @@ import (
 
 type footprint struct{ Descriptors, HeapKB int }
 
-func pipesOf(pid int) (pipes int) {
+// pipesOf counts each pipe once, as a new keeper briefly holds its stderr twice.
+func pipesOf(pid int) int {
+	pipes := map[string]bool{}
 	fds, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	for _, entry := range fds {
-		if fd, _ := strconv.Atoi(entry.Name()); strings.HasPrefix(fdTarget(pid, fd), "pipe:") {
-			pipes++
+		fd, _ := strconv.Atoi(entry.Name())
+		if target := fdTarget(pid, fd); strings.HasPrefix(target, "pipe:") {
+			pipes[target] = true
 		}
 	}
-	return pipes
+	return len(pipes)
 }
 
 func footprintOf(pid int) (f footprint) {
@@ -71,6 +74,11 @@ func TestCrashRestartsLeakNothing(t *testing.T) {
 		}
 		h.MustRun("stop", "crash")
 		info := h.Info()
+		defer func() {
+			if t.Failed() {
+				t.Logf("the keeper had %d pipes, and has %d", idlePipes, pipesOf(int(info.KeeperPid)))
+			}
+		}()
 		testenv.Eventually(t, "the keeper lets go of the last workers", func() bool { return pipesOf(int(info.KeeperPid)) == idlePipes })
 		return footprintOf(int(info.Pid)), footprintOf(int(info.KeeperPid))
 	}
