@@ -123,6 +123,8 @@ func TestAReloadJustAfterATakeoverStillExpectsThePort(t *testing.T) {
 	h.Write("two/app.py", "print('no server')")
 	h.Symlink("one", "current")
 	h.MustRun("start", "current/app.py", "--interpreter", Python(t))
+	// On a busy machine the start returns before Python has got that far.
+	testenv.Eventually(t, "the port is listed", func() bool { return strings.Contains(h.MustRun("list").Stdout, Address(port)) })
 	h.MustRun("update")
 	h.Symlink("two", "current")
 	h.MustFail("stays on its old release", "reload", "app")
