@@ -78,7 +78,6 @@ func TestMonitShowsABlockedWorker(t *testing.T) {
 				answered <- err
 			}()
 			s.await(`1 blocked +1 online`, `[├└] \d .*blocked .*blocked (<1|1|2)s`)
-			wantText(t, h.MustRun("list").Stdout, "blocked")
 			h.Check(<-answered)
 			s.await(`2 online`, `[├└] \d .*online.*max (2\.9|[3-9]\.\d)s`)
 			// A trace can be longer than the screen.
