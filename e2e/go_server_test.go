@@ -132,7 +132,8 @@ func TestGoOnlyWorkOnTheLoopDelaysIt(t *testing.T) {
 			})[0].Loop
 			t.Logf("the slowest other request took %v; loop: %+v", slowest, *loop)
 			delay := time.Duration(loop.Max * float64(time.Millisecond))
-			if blocks && (delay < work*99/100 || slowest < work/2) || !blocks && max(delay, slowest) > work/2 {
+			// The client's time also counts the pauses of the tests' own process.
+			if blocks && (delay < work*99/100 || slowest < work/2) || !blocks && (delay > work/2 || slowest > work*9/10) {
 				t.Errorf("want blocking to be %v", blocks)
 			}
 		})
