@@ -3,14 +3,18 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pmgo/pmgo/internal/testenv"
 )
 
 func TestImportARealPM2Save(t *testing.T) {
 	t.Parallel()
+	testenv.Need(t, "npm")
 	h := NewHost(t)
 	needPM2(h)
 	web, npm, site := FreePort(t), FreePort(t), FreePort(t)
@@ -89,6 +93,9 @@ func TestImportARealPM2Save(t *testing.T) {
 
 func TestImportRefusesWhilePM2StartsAtBoot(t *testing.T) {
 	t.Parallel()
+	if _, err := os.Stat("/etc/systemd/system"); err != nil {
+		testenv.Missing(t, "needs /etc/systemd/system to mount over")
+	}
 	h := NewHost(t)
 	h.Write("pm2/dump.pm2", `[{"name": "job", "pm_exec_path": "/bin/sleep", "args": ["600"], "pm_cwd": "/", "exec_interpreter": "none"}]`)
 	h.Write("units/multi-user.target.wants/pm2-root.service", "[Service]\nEnvironment=PM2_HOME="+h.Path("pm2")+"\n")

@@ -112,6 +112,9 @@ func TestPlainNpmScriptsRunDirectly(t *testing.T) {
 		t.Run(manager, func(t *testing.T) {
 			t.Parallel()
 			h := NewHost(t)
+			if manager == "npm" {
+				testenv.Need(t, "npm")
+			}
 			h.NeedPackages("yarn", "pnpm")
 			port := h.UsePort()
 			h.Write("package.json", `{"version": "1.2.3", "scripts": {"start": "MODE=fast node app.js"}}`)
