@@ -38,8 +38,9 @@ func TestMaxLoopBlockReplacesOnlyAHungWorker(t *testing.T) {
 
 		answered := getInBackground(port, "/cpu-bound?ms=10000")
 		var hung int
-		testenv.Eventually(t, "a worker shows as blocked", func() bool {
-			hung = slices.IndexFunc(h.List(), func(in Instance) bool { return reportsLoop(in) && in.Loop.Blocked > 1000 })
+		// It shows so for only a second, which a slow list can miss.
+		testenv.Eventually(t, "a worker shows as blocked, or has been replaced", func() bool {
+			hung = slices.IndexFunc(h.List(), func(in Instance) bool { return in.Restarts() > 0 || reportsLoop(in) && in.Loop.Blocked > 1000 })
 			return hung >= 0
 		})
 		traffic := StartLoad(t, Load{Port: port, Clients: 1, Path: "/io-bound?ms=10"})
