@@ -8,8 +8,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"google.golang.org/grpc"
+
+	"github.com/pmgo/pmgo/client"
 	"github.com/pmgo/pmgo/internal/testenv"
+	pb "github.com/pmgo/pmgo/proto"
 )
 
 // asInit runs `pmgo runtime` as PID 1, and returns its pid as seen from outside.
@@ -178,10 +183,24 @@ func TestRuntimeOutlastsCommandsThatReplaceItsApp(t *testing.T) {
 	h := NewHost(t)
 	container := h.Start("runtime", "echo ran; exec sleep 600", "--name", "app")
 	container.Await("ran\n")
-	for _, verb := range []string{"restart", "stop", "start", "delete"} {
-		h.MustRun(verb, "app")
+	h.MustRun("restart", "app")
+	// The grace is 2 s, which starting a command can take on a busy machine.
+	ctx, daemon, app := h.Context(), h.Client(), &pb.Change{Targets: []string{"app"}}
+	finish := func(stream grpc.ServerStreamingClient[pb.Progress], err error) {
+		t.Helper()
+		h.Check(err)
+		h.Check(client.Each(stream, func(*pb.Progress) error { return nil }))
 	}
-	h.Run("start", "exit 5", "--no-autorestart", "--no-wait")
+	// Time for a runtime with no grace to end.
+	pause := func() { time.Sleep(200 * time.Millisecond) }
+	finish(daemon.Stop(ctx, app))
+	pause()
+	finish(daemon.Restart(ctx, app))
+	finish(daemon.Delete(ctx, app))
+	pause()
+	job := &pb.App{Spec: `{"name": "job", "script": "/bin/sh", "args": ["-c", "exit 5"], "cwd": "/", "autorestart": false}`}
+	_, err := daemon.Start(ctx, &pb.Change{Apps: []*pb.App{job}, NoWait: true})
+	h.Check(err)
 	container.MustExit(5)
 }
 
