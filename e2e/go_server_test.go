@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pmgo/pmgo/internal/testenv"
+	pb "github.com/pmgo/pmgo/proto"
 )
 
 // goHost has examples/go-server as ./go-server.
@@ -147,13 +148,16 @@ func TestGoBlockedWorkerIsSeenTracedAndAvoided(t *testing.T) {
 	h.MustRun("start", "ecosystem.yaml")
 	h.Await("go-server", 2, "report their loop", reportsLoop)
 
+	// On a busy machine the block can be over before a command has started.
+	daemon := h.Client()
 	began, blocking := time.Now(), getInBackground(port, "/cpu-bound?ms=4000")
 	var blocked int
 	testenv.Eventually(t, "a worker shows as blocked", func() bool {
-		list := h.List()
-		i := slices.IndexFunc(list, func(in Instance) bool { return reportsLoop(in) && in.Loop.Blocked > 0 })
+		list, err := daemon.List(h.Context(), &pb.ListRequest{})
+		h.Check(err)
+		i := slices.IndexFunc(list.Instances, func(in *pb.Instance) bool { return in.Loop.GetBlockedMs() > 0 })
 		if i >= 0 {
-			blocked = list[i].Pid
+			blocked = int(list.Instances[i].Pid)
 		}
 		return i >= 0
 	})
