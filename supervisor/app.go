@@ -78,11 +78,11 @@ func (a *application) record() *Record {
 		in := sl.instance
 		if r.Slots[i] = sl.Slot; in.state == waiting {
 			r.Slots[i].Pause = &Pause{in.restartAt, in.release.Revision, in.unstable, in.brief}
+			r.include(in.release)
 		}
-		if behind := in.release.Revision < r.Revision; behind && (a.live[in] || in.state == waiting) &&
-			!slices.ContainsFunc(r.Earlier, func(e *Release) bool { return e.Revision == in.release.Revision }) {
-			r.Earlier = append(r.Earlier, in.release)
-		}
+	}
+	for in := range a.live {
+		r.include(in.release)
 	}
 	return r
 }
@@ -141,10 +141,11 @@ func (a *application) settle(reason Reason) {
 		return
 	}
 	a.retireUnwanted(reason)
-	needsSockets := false
+	needsSockets, mayStart := false, a.stored && !a.halted && !a.obstructed()
 	for _, sl := range a.slots {
 		in := sl.instance
-		if a.stored && sl.Rest == "" && (in.state == stopped || in.state == errored) && !a.halted {
+		if mayStart && sl.Rest == "" && (in.state == stopped || in.state == errored) {
+			a.makeWay(in.release)
 			in.release = a.release
 			in.start(order{reason: reason})
 		}
@@ -156,6 +157,25 @@ func (a *application) settle(reason Reason) {
 	}
 	if !a.stored && len(a.live) == 0 {
 		a.apps.remove(a)
+	}
+}
+
+// obstructed says that a worker on its way out shares ports and the app's release
+// does not, or the reverse, as when a change of mode has been cut short.
+func (a *application) obstructed() bool {
+	for in := range a.live {
+		if in.state.stopping() && in.run.Shares != a.release.shares() {
+			return true
+		}
+	}
+	return false
+}
+
+// makeWay closes an old release's sockets if the app's cannot use them. Others
+// stay open, so that connections queue.
+func (a *application) makeWay(old *Release) {
+	if !keepsSockets(old, a.release) {
+		a.prune()
 	}
 }
 

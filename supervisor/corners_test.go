@@ -227,7 +227,9 @@ func TestAScheduledRunOutlivesATakeoverAtItsStart(t *testing.T) {
 		hourly := func(s *app.Spec) { s.Autostart, s.CronRestart = false, "0 * * * *" }
 		r.must(Request{Verb: Start, Apps: settings("a", good, app.Fork, 1, job, hourly)})
 		for r.pass(time.Until(time.Now().Truncate(time.Hour).Add(time.Hour))); r.started() == 0; {
-			r.pass(writeTime / 4)
+			if r.pass(writeTime / 4); time.Now().Second() > 0 {
+				t.Fatal("the run has not started")
+			}
 		}
 		r.takeOver()
 		r.pass(time.Minute)
@@ -272,5 +274,43 @@ func TestARestartThatWasStoredOutlivesItsDaemon(t *testing.T) {
 		r.takeOver()
 		r.pass(time.Minute)
 		r.want("a:stubborn:online:0 a:stubborn:online:0")
+	})
+}
+
+func TestAChangeOfModeThatIsCutShortStillWaitsForAllOldWorkers(t *testing.T) {
+	for _, cut := range []func(*rig){
+		(*rig).takeOver,
+		func(r *rig) { r.later(Request{Verb: Stop, Targets: []string{"0"}}) },
+	} {
+		withRig(t, func(r *rig) {
+			r.must(Request{Verb: Start, Apps: settings("a", good, app.Cluster, 3)})
+			r.must(Request{Verb: Restart, Apps: settings("a", stubborn, app.Cluster, 3), Targets: []string{"2"}})
+			r.later(Request{Verb: Restart, Apps: settings("a", good, app.Fork, 3)})
+			r.pass(2 * writeTime)
+			cut(r)
+			before := r.started()
+			if r.pass(time.Second); r.started() != before {
+				t.Error("a worker in fork mode started beside one that holds the shared port")
+			}
+			if r.pass(time.Minute); r.started() == before {
+				t.Error("nothing started in the end")
+			}
+		})
+	}
+}
+
+func TestAReplacedWorkerKeepsItsSettingsInATakeover(t *testing.T) {
+	patient := func(s *app.Spec) { s.KillTimeout = app.Duration(time.Hour) }
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", stubborn, app.Cluster, 1, patient)})
+		r.must(Request{Verb: Reload, Apps: settings("a", good, app.Cluster, 1)})
+		r.pass(time.Second)
+		r.takeOver()
+		r.pass(time.Minute)
+		r.host.locked(func() {
+			if len(r.host.alive()) != 2 {
+				t.Error("the old worker was held to the new kill_timeout")
+			}
+		})
 	})
 }

@@ -31,7 +31,7 @@ func TestAnyHistoryEndsInAgreement(t *testing.T) {
 	forEachSeed(t, func(r *rig, random *rand.Rand) {
 		r.host.changed = func(p *fakeProcess) {
 			for _, other := range p.host.alive() {
-				if other != p && !p.dead && !p.shares && !other.shares && other.name == p.name && other.id == p.id {
+				if other != p && !p.dead && !p.shares && other.name == p.name && other.id == p.id {
 					r.t.Errorf("instance %d of %s runs twice, after %s", p.id, p.name, p.host.latest())
 				}
 			}

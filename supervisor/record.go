@@ -14,7 +14,7 @@ type Record struct {
 	ID uint32 `json:"id"`
 	Release
 	Slots []Slot `json:"slots"`
-	// Earlier holds the releases that some instances are still on.
+	// Earlier holds the releases that some instances are still on, hidden ones too.
 	Earlier []*Release `json:"earlier,omitempty"`
 }
 
@@ -32,6 +32,14 @@ func ParseRecord(data []byte) (*Record, error) {
 }
 
 func blankRelease() *Release { return &Release{Spec: app.New(), Program: &launch.Program{}} }
+
+// include adds a release to Earlier, if it belongs there.
+func (r *Record) include(release *Release) {
+	at, found := slices.BinarySearchFunc(r.Earlier, release, func(a, b *Release) int { return a.Revision - b.Revision })
+	if !found && release.Revision < r.Revision {
+		r.Earlier = slices.Insert(r.Earlier, at, release)
+	}
+}
 
 // releaseOf returns the release with that revision, or else the present one's
 // settings under it.
@@ -105,6 +113,8 @@ type memo struct {
 	// Name and KillTimeout serve to stop a worker whose app is gone.
 	Name        string       `json:"name"`
 	KillTimeout app.Duration `json:"kill_timeout"`
+	// Shares is its release's word, which for a trial's is in no record.
+	Shares bool `json:"shares,omitempty"`
 
 	UniqueID  string    `json:"unique_id"`
 	StartedAt time.Time `json:"started_at"`

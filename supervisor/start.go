@@ -89,10 +89,7 @@ func (c *change) restartAs(next *Release) error {
 	if err = cmp.Or(err, context.Cause(c.ctx)); err != nil {
 		return err
 	}
-	// The sockets stay open, so that connections queue, unless they are in the way.
-	if !keepsSockets(old, next) {
-		a.prune()
-	}
+	a.makeWay(old)
 	slots := c.slots(func(sl *slot) bool { _, woken := ran[sl]; return woken })
 	finished := false
 	for _, sl := range slots {
