@@ -160,11 +160,11 @@ func (a *application) settle(reason Reason) {
 	}
 }
 
-// obstructed says that a worker on its way out shares ports and the app's release
-// does not, or the reverse, as when a change of mode has been cut short.
+// obstructed says that a worker on its way out holds ports in another manner
+// than the app's release will, as when a change of mode has been cut short.
 func (a *application) obstructed() bool {
 	for in := range a.live {
-		if in.state.stopping() && in.run.Shares != a.release.shares() {
+		if in.state.stopping() && !keepsSockets(in.release, a.release) {
 			return true
 		}
 	}

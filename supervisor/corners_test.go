@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,13 @@ func job(s *app.Spec) { s.Autorestart = false }
 
 func (r *rig) started() (n int) {
 	r.host.locked(func() { n = len(r.host.processes) })
+	return n
+}
+
+func (r *rig) alive(script string) (n int) {
+	r.host.locked(func() {
+		n = len(slices.DeleteFunc(r.host.alive(), func(p *fakeProcess) bool { return p.script != script }))
+	})
 	return n
 }
 
@@ -281,6 +289,8 @@ func TestAChangeOfModeThatIsCutShortStillWaitsForAllOldWorkers(t *testing.T) {
 	for _, cut := range []func(*rig){
 		(*rig).takeOver,
 		func(r *rig) { r.later(Request{Verb: Stop, Targets: []string{"0"}}) },
+		func(r *rig) { r.takeOver(); r.later(Request{Verb: Restart, Targets: []string{"0"}}) },
+		func(r *rig) { r.takeOver(); r.later(Request{Verb: Scale, Targets: []string{"a"}, Count: 4}) },
 	} {
 		withRig(t, func(r *rig) {
 			r.must(Request{Verb: Start, Apps: settings("a", good, app.Cluster, 3)})
@@ -288,11 +298,10 @@ func TestAChangeOfModeThatIsCutShortStillWaitsForAllOldWorkers(t *testing.T) {
 			r.later(Request{Verb: Restart, Apps: settings("a", good, app.Fork, 3)})
 			r.pass(2 * writeTime)
 			cut(r)
-			before := r.started()
-			if r.pass(time.Second); r.started() != before {
+			if r.pass(time.Second); r.alive(good) > 0 {
 				t.Error("a worker in fork mode started beside one that holds the shared port")
 			}
-			if r.pass(time.Minute); r.started() == before {
+			if r.pass(time.Minute); r.alive(good) == 0 {
 				t.Error("nothing started in the end")
 			}
 		})
@@ -306,11 +315,39 @@ func TestAReplacedWorkerKeepsItsSettingsInATakeover(t *testing.T) {
 		r.must(Request{Verb: Reload, Apps: settings("a", good, app.Cluster, 1)})
 		r.pass(time.Second)
 		r.takeOver()
+		if r.pass(time.Minute); r.alive(stubborn) != 1 {
+			t.Error("the old worker was held to the new kill_timeout")
+		}
+	})
+}
+
+func TestATakeoverSparesAnInstanceThatFellBackPastARestart(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Cluster, 2)})
+		r.later(Request{Verb: Restart, Targets: []string{"a"}})
+		r.pass(2 * writeTime)
+		r.must(Request{Verb: Stop, Targets: []string{"1"}})
 		r.pass(time.Minute)
-		r.host.locked(func() {
-			if len(r.host.alive()) != 2 {
-				t.Error("the old worker was held to the new kill_timeout")
-			}
-		})
+		time.AfterFunc(bootTime+trialWatch+writeTime+bootTime/2, func() { r.process(r.started() - 1).Kill() })
+		if r.do(Request{Verb: Reload, Apps: settings("a", stubborn, app.Cluster, 2)}) == nil {
+			t.Fatal("the app is not mixed")
+		}
+		r.pass(time.Minute)
+		r.takeOver()
+		r.pass(time.Minute)
+		r.want("a:stubborn:online:1 a:good:online:0")
+	})
+}
+
+func TestARevisionIsNotReusedWhileItsTrialLeaves(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.must(Request{Verb: Start, Apps: settings("a", good, app.Cluster, 2)})
+		r.later(Request{Verb: Reload, Apps: settings("a", stubborn, app.Cluster, 2)})
+		r.pass(trialWatch / 2)
+		r.takeOver()
+		r.must(Request{Verb: Reload, Targets: []string{"a"}})
+		if got := r.Records()[0].Revision; r.alive(stubborn) != 1 || got != 3 {
+			t.Errorf("the reload after revision 2 has %d", got)
+		}
 	})
 }

@@ -113,8 +113,6 @@ type memo struct {
 	// Name and KillTimeout serve to stop a worker whose app is gone.
 	Name        string       `json:"name"`
 	KillTimeout app.Duration `json:"kill_timeout"`
-	// Shares is its release's word, which for a trial's is in no record.
-	Shares bool `json:"shares,omitempty"`
 
 	UniqueID  string    `json:"unique_id"`
 	StartedAt time.Time `json:"started_at"`

@@ -207,7 +207,7 @@ func (c *change) replace(sl *slot, next *Release, stay time.Duration, accept fun
 // reports whether it came up.
 func (c *change) fallBack(in *instance) bool {
 	c.tell(Underway, "going back to the old release")
-	in.slot.Rest = ""
+	in.slot.Rest, in.slot.Oldest = "", min(in.slot.Oldest, in.release.Revision)
 	t := in.try(order{reason: ByRollback})
 	return c.app.await(c.ctx, t.decided) != nil || t.Ready
 }

@@ -53,7 +53,7 @@ func (in *instance) spawn() {
 	}
 	r := &run{cancel: func() {}, memo: memo{
 		App: a.id, Slot: in.slot.ID, Revision: in.release.Revision,
-		Name: in.release.Spec.Name, KillTimeout: in.release.Spec.KillTimeout, Shares: in.release.shares(),
+		Name: in.release.Spec.Name, KillTimeout: in.release.Spec.KillTimeout,
 		UniqueID: newUUID(), StartedAt: time.Now(), Restarts: in.slot.Restarts, Unstable: in.unstable,
 		Trial: o.trial, Beside: !in.listed(),
 	}}

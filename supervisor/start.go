@@ -27,7 +27,12 @@ func (c *change) next() (*Release, error) {
 	if c.only != nil {
 		program.Instances = a.release.Program.Instances
 	}
-	return &Release{a.release.Revision + 1, spec, program}, nil
+	// A trial that was given up may still be leaving, under a number of its own.
+	latest := a.release.Revision
+	for in := range a.live {
+		latest = max(latest, in.release.Revision)
+	}
+	return &Release{latest + 1, spec, program}, nil
 }
 
 // restart stops the instances and starts them again; it also starts a new app.
@@ -126,9 +131,10 @@ type try struct {
 }
 
 func (c *change) launch(slots []*slot, ran map[*slot]bool) (tries []try) {
-	if len(slots) > 0 {
-		c.tell(Underway, "starting %s", count(len(slots)))
+	if len(slots) == 0 || c.app.await(c.ctx, func() bool { return !c.app.obstructed() }) != nil {
+		return nil
 	}
+	c.tell(Underway, "starting %s", count(len(slots)))
 	for i, sl := range slots {
 		// A thousand forks must not keep others from the app, nor a stop waiting.
 		if i > 0 {
