@@ -41,12 +41,15 @@ type Collector struct {
 	rotations  atomic.Uint64
 	followers  followers
 
-	mu        sync.Mutex
-	closed    bool
-	captures  map[uint64]*Capture
-	streams   map[int32]*stream
-	files     map[string]*file
-	unmarked  map[string]loss
+	mu       sync.Mutex
+	closed   bool
+	captures map[uint64]*Capture
+	streams  map[int32]*stream
+	files    map[string]*file
+	// These keep a loss, and a clock that is ahead, of files that nobody uses.
+	unmarked map[string]loss
+	ahead    map[string]time.Time
+
 	dropped   map[int]tally
 	own       *ownLog
 	sweeping  bool
@@ -72,6 +75,7 @@ func NewCollector(vault keeper.Vault, console *Console) (*Collector, error) {
 		streams:     map[int32]*stream{},
 		files:       map[string]*file{},
 		unmarked:    map[string]loss{},
+		ahead:       map[string]time.Time{},
 		dropped:     map[int]tally{},
 		untidy:      map[string]Rotation{},
 	}

@@ -30,6 +30,8 @@ type file struct {
 	used    bool
 	// clock is the latest time in a cursor into it, or in an archive's name.
 	clock time.Time
+	// dated says that the clock has been held against the archives on disk.
+	dated bool
 	// retry is when to try again after a rotation failed.
 	retry time.Time
 

@@ -14,8 +14,9 @@ const idleTime = 5 * time.Second
 func (c *Collector) use(path string) *file {
 	f := c.files[path]
 	if f == nil {
-		f = &file{turn: newTurn(), path: path, loss: c.unmarked[path]}
+		f = &file{turn: newTurn(), path: path, loss: c.unmarked[path], clock: c.ahead[path]}
 		delete(c.unmarked, path)
+		delete(c.ahead, path)
 		c.files[path] = f
 	}
 	f.users++
@@ -33,6 +34,9 @@ func (c *Collector) leave(f *file) {
 	}
 	if f.dropped > 0 {
 		c.unmarked[f.path] = f.loss
+	}
+	if f.clock.After(time.Now()) {
+		c.ahead[f.path] = f.clock
 	}
 	if f.out != nil {
 		// On a network file system even this can hang.

@@ -88,7 +88,7 @@ func (all *followers) publish(chunk Chunk, in *file) {
 		return
 	}
 	if in != nil && !in.special {
-		chunk.Cursor = Cursor{Path: in.path, Time: in.now(nil), Offset: in.size}
+		chunk.Cursor = Cursor{Path: in.path, Time: in.now(), Offset: in.size}
 	}
 	borrowed := true
 	for _, f := range all.list {

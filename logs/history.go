@@ -22,6 +22,8 @@ type view struct {
 	end      Cursor
 	current  *segment
 	archives []archive
+	// floors holds, by segment, where the lines since the query's time begin.
+	floors map[int]int64
 }
 
 // A position counts segments from the oldest archive.
@@ -37,7 +39,7 @@ func (r *Reader) History(ctx context.Context, log Log, after *Cursor, emit func(
 	if r.scanner.in == nil {
 		r.scanner.in = bufio.NewReaderSize(nil, pieceSize)
 	}
-	v := &view{Reader: r, log: log, place: place{dir: -1}, current: &segment{}}
+	v := &view{Reader: r, log: log, place: place{dir: -1}, current: &segment{}, floors: map[int]int64{}}
 	defer v.close()
 	err := v.open(ctx)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotAFile) {
@@ -72,7 +74,7 @@ func (v *view) open(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, closePatience, errors.New("writing to it hangs"))
 	defer cancel()
 	return v.collector.withFile(ctx, v.log.Path, func(f *file) error {
-		defer func() { v.end.Path, v.end.Time = v.log.Path, f.now(v.archives) }()
+		defer func() { v.end.Path, v.end.Time = v.log.Path, f.now() }()
 		p, err := locate(v.log.Path, false)
 		if err != nil {
 			return err
@@ -88,6 +90,7 @@ func (v *view) open(ctx context.Context) error {
 			return err
 		}
 		v.archives, err = v.folders.archives(p, v.collector.rotations.Load())
+		f.date(v.archives)
 		return err
 	})
 }
@@ -136,28 +139,23 @@ func (v *view) find(c Cursor) position {
 }
 
 // search finds the first line that the query selects.
-func (v *view) search(ctx context.Context) (floor position, err error) {
+func (v *view) search(ctx context.Context) (start position, err error) {
 	if v.query.Lines == 0 {
 		return position{len(v.archives), v.current.size}, nil
 	}
+	first := 0
 	if since := v.query.Since; !since.IsZero() {
-		floor.segment = endedBy(v.archives, since.Add(-1))
-		err = v.with(floor.segment, func(s *segment) (err error) {
-			floor.offset, err = v.scanner.since(ctx, s, since, v.log.Format.stampReader())
-			return err
-		})
+		first = endedBy(v.archives, since.Add(-1))
+		err = v.findFloors(ctx, first)
 	}
-	if v.query.Lines == AllLines {
-		return floor, err
+	if start.segment = first; v.query.Lines == AllLines {
+		return start, err
 	}
-	start := floor
-	for i, wanted := len(v.archives), int64(v.query.Lines); err == nil && wanted > 0 && i >= floor.segment; i-- {
-		if start = (position{segment: i}); i == floor.segment {
-			start = floor
-		}
+	for i, wanted := len(v.archives), int64(v.query.Lines); err == nil && wanted > 0 && i >= first; i-- {
+		start = position{segment: i}
 		err = v.with(i, func(s *segment) (err error) {
 			var found int64
-			start.offset, found, err = v.scanner.last(ctx, s, start.offset, wanted, v.match)
+			start.offset, found, err = v.scanner.last(ctx, s, v.floors[i], wanted, v.match)
 			wanted -= found
 			return err
 		})
@@ -165,8 +163,22 @@ func (v *view) search(ctx context.Context) (floor position, err error) {
 	return start, err
 }
 
+// findFloors searches the first segment for Since. It also searches each that
+// follows a name in the future, as that says nothing of when it began.
+func (v *view) findFloors(ctx context.Context, first int) (err error) {
+	for i := first; err == nil && i <= len(v.archives); i++ {
+		if i == first || v.archives[i-1].ended.After(time.Now()) {
+			err = v.with(i, func(s *segment) (err error) {
+				v.floors[i], err = v.scanner.since(ctx, s, v.query.Since, v.log.Format.stampReader())
+				return err
+			})
+		}
+	}
+	return err
+}
+
 func (v *view) emit(ctx context.Context, s *segment, start position, emit func(Chunk) error) (err error) {
-	from := start.offset
+	from := max(start.offset, v.floors[start.segment])
 	if from >= s.size {
 		return nil
 	}

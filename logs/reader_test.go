@@ -195,3 +195,24 @@ func TestAClockThatIsSetBackHidesAndLosesNoLines(t *testing.T) {
 	rest, _ := r.history(r.Read(Query{}), log, &end)
 	equal(t, strings.Join(rest, ""), numbered(12, 16))
 }
+
+func TestSinceAndLiveCursorsHoldBehindAnArchiveFromTheFuture(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	now := time.Now()
+	line := func(age time.Duration) string { return now.Add(-age).Format("2006-01-02T15:04:05") + ": line\n" }
+	ahead := "a-out.log" + now.Add(time.Hour).UTC().Format(archiveLayout)
+	testenv.Check(t, os.WriteFile(r.path(ahead), []byte(line(-time.Hour)), 0o600))
+	testenv.Check(t, os.WriteFile(r.path("a-out.log"), []byte(line(5*time.Hour)+line(0)), 0o600))
+	log := r.source(0, stamped).Log(false)
+	reader := r.Read(Query{Lines: 9, Since: now.Add(-time.Minute), Follow: everyone})
+	defer reader.Close()
+	texts, _ := r.history(reader, log, nil)
+	equal(t, strings.Join(texts, ""), line(-time.Hour)+line(0))
+
+	r.start(0, stamped).print("live\n")
+	var last Cursor
+	r.followUntil(reader, func(c Chunk) bool { last = c.Cursor; return true })
+	rest, _ := r.history(r.Read(Query{}), log, &last)
+	equal(t, strings.Join(rest, ""), "")
+}

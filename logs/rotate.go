@@ -2,7 +2,6 @@ package logs
 
 import (
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -48,9 +47,12 @@ func (f *file) rotate() error {
 	if _, err := f.append([]byte(f.line.End)); err == nil {
 		f.line = openLine{}
 	}
-	// A folder that cannot be read is reported when it is tidied.
-	archives, _ := new(listings).archives(p, 0)
-	f.clock = f.now(archives).Add(time.Microsecond)
+	if !f.dated {
+		// A folder that cannot be read is reported when it is tidied.
+		archives, _ := new(listings).archives(p, 0)
+		f.date(archives)
+	}
+	f.clock = f.now().Add(time.Microsecond)
 	if err := p.rename(p.name + f.clock.UTC().Format(archiveLayout)); err != nil {
 		return err
 	}
@@ -61,15 +63,24 @@ func (f *file) rotate() error {
 	return nil
 }
 
-// now never runs backwards, nor falls behind the given archives. Names and
-// cursors so stay in order when the machine's clock is set back.
-func (f *file) now(archives []archive) time.Time {
-	times := []time.Time{f.clock, time.Now().Truncate(time.Microsecond)}
-	if len(archives) > 0 {
-		times = append(times, archives[len(archives)-1].ended)
-	}
-	f.clock = slices.MaxFunc(times, time.Time.Compare)
+// now never runs backwards, so that names and cursors stay in order when the
+// machine's clock is set back.
+func (f *file) now() time.Time {
+	f.advance(time.Now().Truncate(time.Microsecond))
 	return f.clock
+}
+
+// date moves the clock up to the last of the file's archives.
+func (f *file) date(archives []archive) {
+	if f.dated = true; len(archives) > 0 {
+		f.advance(archives[len(archives)-1].ended)
+	}
+}
+
+func (f *file) advance(to time.Time) {
+	if to.After(f.clock) {
+		f.clock = to
+	}
 }
 
 // create makes a new file with the owner and mode of another.
