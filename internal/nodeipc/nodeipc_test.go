@@ -162,9 +162,11 @@ func TestStreamKeepsLinesAndDescriptorsTogether(t *testing.T) {
 			t.Fatal(err)
 		}
 		var want, got []string
-		for _, size := range rapid.SliceOfN(rapid.IntRange(0, 2*peekSize), 0, 8).Draw(t, "sizes") {
+		// These fill a peek to its last byte, or nearly.
+		edges := rapid.SampledFrom([]int{peekSize - 2, peekSize - 1, peekSize, 2*peekSize - 1})
+		for _, size := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 2*peekSize), edges), 0, 8).Draw(t, "sizes") {
 			line, fd := append(bytes.Repeat([]byte("x"), size), '\n'), noFD
-			if size < peekSize/2 && rapid.Bool().Draw(t, "descriptor") {
+			if size < peekSize-1 && rapid.Bool().Draw(t, "descriptor") {
 				fd = int(os.Stdin.Fd())
 			}
 			want = append(want, fmt.Sprint(len(line), fd != noFD))

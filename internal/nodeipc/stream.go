@@ -103,12 +103,14 @@ func peekLine(socket int) (piece []byte, fd int, err error) {
 		closeFD(fd)
 		fd = received
 	}
-	// A descriptor belongs to the last line that was peeked.
-	if end := bytes.IndexByte(buffer[:n], '\n') + 1; end > 0 && end < n {
+	// A descriptor belongs to the last line that was peeked. With a full buffer
+	// Linux looks on, and lends that of a line which it has not shown.
+	end := cmp.Or(bytes.IndexByte(buffer[:n], '\n')+1, n)
+	if end < n || n == len(buffer) {
 		closeFD(fd)
-		return buffer[:end], noFD, nil
+		fd = noFD
 	}
-	return buffer[:n], fd, nil
+	return buffer[:end], fd, nil
 }
 
 // write sends a line, with a copy of fd unless that is noFD. If the socket is
