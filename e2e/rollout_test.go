@@ -105,7 +105,7 @@ func TestABadReleaseThatChangesHowThePortIsSharedIsRolledBack(t *testing.T) {
 			release("one", NodeServer("one"), c.from)
 			h.MustRun("start", "apps.yml")
 			before := ids()
-			release("two", NodeServer("two")+"server.on('listening', () => { throw new Error('no database') });", c.to)
+			release("two", NodeServer("two")+"server.on('listening', () => setTimeout(() => { throw new Error('no database') }, 50));", c.to)
 			h.MustFail("stays on its old release", "reload", "apps.yml")
 			mustServe(h, port, "one")
 			if after := ids(); !slices.Equal(after, before) {

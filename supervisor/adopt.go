@@ -162,7 +162,7 @@ func (c *change) boot() error {
 		// Its files may yet appear, as when a disk is mounted late.
 		next = c.app.release
 	}
-	return c.restartAs(next)
+	return c.restartAs(next, 0)
 }
 
 func (c *change) resume() error {

@@ -351,3 +351,18 @@ func TestARevisionIsNotReusedWhileItsTrialLeaves(t *testing.T) {
 		}
 	})
 }
+
+func TestAReloadThatChangesTheModeOrAddsInstancesIsWatched(t *testing.T) {
+	for _, c := range []struct {
+		from, to  string
+		instances int
+	}{{app.Fork, app.Cluster, 1}, {app.Fork, app.Fork, 2}, {app.Cluster, app.Fork, 1}} {
+		withRig(t, func(r *rig) {
+			r.must(Request{Verb: Start, Apps: settings("a", good, c.from, 1)})
+			err := r.do(Request{Verb: Reload, Apps: settings("a", diesLate, c.to, c.instances)})
+			if err == nil || r.alive(good) != 1 {
+				t.Errorf("%v was not rolled back: %v", c, err)
+			}
+		})
+	}
+}

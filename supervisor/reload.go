@@ -36,20 +36,21 @@ func (c *change) reloadAs(next *Release) error {
 		if err := c.awaitDependencies(); err != nil {
 			return err
 		}
-		return c.restartAs(next)
-	}
-	if old.shares() && !next.shares() {
-		return c.unshare(old, next)
+		return c.restartAs(next, c.options().Wait)
 	}
 	slots[0], slots[first] = slots[first], slots[0]
+	stay := c.options().Wait
+	// Only a lone instance that stays one, on ports of its own, goes unwatched.
+	if len(slots) > 1 || next.Program.Instances > len(a.slots) || !keepsSockets(old, next) || a.shared(slots[0].instance) {
+		stay = max(stay, trialWatch)
+	}
+	if old.shares() && !next.shares() {
+		return c.unshare(old, next, stay)
+	}
 	if err := c.checkStore(); err != nil {
 		return err
 	}
 	defer c.dropDues()
-	stay := c.options().Wait
-	if len(slots) > 1 || a.shared(slots[0].instance) {
-		stay = max(stay, trialWatch)
-	}
 	t, err := c.replace(slots[0], next, stay, func() error {
 		return c.commit(func() {
 			a.release = next
@@ -80,16 +81,16 @@ func (c *change) undone(err error) error {
 }
 
 // unshare restarts all instances at once, as next cannot run beside any of them.
-func (c *change) unshare(old, next *Release) error {
+func (c *change) unshare(old, next *Release, stay time.Duration) error {
 	before := slices.Clone(c.app.slots)
-	err := c.restartAs(next)
+	err := c.restartAs(next, stay)
 	f, failed := errors.AsType[failure](err)
 	if !failed {
 		return err
 	}
 	c.tell(Underway, "going back to the old release")
 	c.reason, c.app.slots = ByRollback, before
-	if c.restartAs(&Release{next.Revision + 1, old.Spec, old.Program}) != nil && c.ctx.Err() == nil {
+	if c.restartAs(&Release{next.Revision + 1, old.Spec, old.Program}, 0) != nil && c.ctx.Err() == nil {
 		return fmt.Errorf("%w; %w", f, errDown)
 	}
 	return c.undone(f)

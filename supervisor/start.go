@@ -47,7 +47,7 @@ func (c *change) restart() error {
 	case c.creates:
 		return c.create(next)
 	}
-	return c.restartAs(next)
+	return c.restartAs(next, c.options().Wait)
 }
 
 // create lets a new app boot while its record is being written, as there is no
@@ -76,7 +76,7 @@ func (c *change) create(next *Release) error {
 	return c.conclude(tries, c.verify(tries, c.options().Wait))
 }
 
-func (c *change) restartAs(next *Release) error {
+func (c *change) restartAs(next *Release, stay time.Duration) error {
 	a := c.app
 	old, before := a.release, slices.Clone(a.slots)
 	ran := map[*slot]bool{}
@@ -107,7 +107,7 @@ func (c *change) restartAs(next *Release) error {
 	}
 	tries := c.launch(slots, ran)
 	c.giveWay()
-	return c.conclude(tries, c.verify(tries, c.options().Wait))
+	return c.conclude(tries, c.verify(tries, stay))
 }
 
 func keepsSockets(old, next *Release) bool {
