@@ -17,7 +17,8 @@ func openScreen(h *Host, command string) screen {
 	h.T.Helper()
 	testenv.Need(h.T, "tmux")
 	s := screen{h}
-	s.tmux("-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", command+"; echo ended with $?; read _")
+	// A lone argument would go to the user's login shell, which may be nologin or fish.
+	s.tmux("-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", command+"; echo ended with $?; read _")
 	h.T.Cleanup(func() { s.tmux("kill-server") })
 	return s
 }
