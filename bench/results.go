@@ -82,7 +82,7 @@ type summary struct {
 }
 
 func (r *results) summary(of row, p *peer) summary {
-	s := summary{sample: sample{value: math.NaN()}, unit: of.unit}
+	s := summary{value: math.NaN(), unit: of.unit}
 	var values []float64
 	for _, sample := range r.samples[cell{of, p.name}] {
 		values = append(values, sample.value)

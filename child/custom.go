@@ -44,7 +44,7 @@ func (a *App) reportMetrics() {
 type Action func(ctx context.Context, param string) (any, error)
 
 // Action lets pmgo trigger run fn. It runs on a goroutine of its own, so it
-// works while the loop is stuck; eventloop.Call reaches the loop's state. A
+// works while the loop is stuck; Loop.Call reaches the loop's state. A
 // panic in it is reported as its error.
 func (a *App) Action(name string, fn Action) {
 	a.mu.Lock()

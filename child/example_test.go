@@ -59,9 +59,9 @@ func ExampleWithLoop() {
 	sum := 0
 	app.Metric("sum", "", func() any { return sum }) // read on the loop
 	app.Action("sum", func(ctx context.Context, _ string) (any, error) {
-		return eventloop.Call(ctx, loop, func() (int, error) { return sum, nil })
+		return loop.Call(ctx, func() (int, error) { return sum, nil })
 	})
-	eventloop.InChunks(loop, []int{1, 2, 3, 4}, 2, func(chunk []int) error {
+	loop.InChunks([]int{1, 2, 3, 4}, 2, func(chunk []int) error {
 		for _, n := range chunk {
 			sum += n
 		}

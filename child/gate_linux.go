@@ -68,7 +68,7 @@ func (g *gatedListener) failure(err error) error {
 
 func (g *gatedListener) acceptWhenFree(socket int) (int, error) {
 	if g.loop.Stalled() > stalledAfter {
-		_, _ = eventloop.Call(g.ctx, g.loop, func() (any, error) { return nil, nil }) // only the wait matters
+		_, _ = g.loop.Call(g.ctx, func() (any, error) { return nil, nil }) // only the wait matters
 	}
 	for g.ctx.Err() == nil {
 		fd, _, err := syscall.Accept4(socket, syscall.SOCK_CLOEXEC)

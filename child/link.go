@@ -52,7 +52,7 @@ type socketAnswer struct {
 func newLink(path string) *link {
 	l := &link{path: path, answers: make(chan socketAnswer, 1)}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.declare("", wire.Message{Type: wire.Hello, Runtime: "go", Version: runtime.Version()})
+	l.declare("", wire.Message{Type: wire.Hello, Runtime: "go", Version: runtime.Version(), SaysReady: true})
 	return l
 }
 

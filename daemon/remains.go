@@ -57,7 +57,7 @@ func (r Remains) Events(ctx context.Context, request *pb.EventsRequest, handle f
 // open returns a daemon that knows the last apps, also those that kill set
 // aside, and is never resumed. With an error it knows none, and has no store.
 func (r Remains) open() (d *daemon, err error) {
-	d = &daemon{Options: Options{Home: home.Dir(r)}, supervisor: supervisor.New(nil, nil)}
+	d = &daemon{Home: home.Dir(r), supervisor: supervisor.New(nil, nil)}
 	var apps [][]byte
 	if d.store, apps, err = store.Open(d.Home.Store(), true); err != nil {
 		return d, err

@@ -93,6 +93,22 @@ func refuseFilters(h *Host) {
 	}
 }
 
+func TestGoServerSaysWhenItIsReady(t *testing.T) {
+	t.Parallel()
+	h := NewHost(t)
+	port := h.UsePort()
+	h.Symlink(Build(t, "./e2e/testdata/warmserver"), "app")
+	h.MustFail("did not say that it is ready", "start", "./app", "--name", "cold", "--listen-timeout", "500", "--no-autorestart")
+	h.MustRun("delete", "cold")
+
+	start := h.Start("start", "./app")
+	testenv.Eventually(t, "the server answers", func() bool {
+		_, err := Get(port, "/")
+		return err == nil
+	})
+	start.MustExit(0)
+}
+
 func TestGoServerNeedsNoSeccompFilter(t *testing.T) {
 	t.Parallel()
 	h, port := goHost(t)

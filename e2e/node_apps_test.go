@@ -117,15 +117,15 @@ func heavyHost(t *testing.T) (h *Host, port int) {
 
 func TestNodeNestJS(t *testing.T) {
 	h, port := heavyHost(t)
-	h.Write("tsconfig.json", `{"compilerOptions": {"module": "commonjs", "target": "es2022", "outDir": "dist", "sourceMap": true,
+	h.Write("tsconfig.json", `{"compilerOptions": {"module": "nodenext", "rootDir": "src", "types": ["node"], "outDir": "dist", "sourceMap": true,
   "experimentalDecorators": true, "emitDecoratorMetadata": true, "skipLibCheck": true}, "include": ["src"]}`)
 	h.Write("src/main.ts", `import { Controller, Get, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 @Controller() class Home { @Get() pid() { return { pid: process.pid }; } }
 @Module({ controllers: [Home] }) class App {}
 NestFactory.create(App).then((app) => app.enableShutdownHooks().listen(process.env.PORT!));`)
-	install(h, `{"scripts": {"build": "tsc"}, "dependencies": {"@nestjs/common": "11", "@nestjs/core": "11",
-  "@nestjs/platform-express": "11", "@types/node": "20", "reflect-metadata": "0.2", "rxjs": "7", "typescript": "5"}}`)
+	install(h, `{"type": "module", "scripts": {"build": "tsc"}, "dependencies": {"@nestjs/common": "12", "@nestjs/core": "12",
+  "@nestjs/platform-express": "12", "@types/node": "26", "reflect-metadata": "0.2", "rxjs": "7", "typescript": "7"}}`)
 	runsWell(h, Load{Port: port}, "dist/main.js")
 }
 

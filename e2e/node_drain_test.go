@@ -224,7 +224,7 @@ func TestNodeStopWaitsForAFirstRequest(t *testing.T) {
 	t.Parallel()
 	h, port := nodeHost(t, NodeServer("one")+"server.on('connection', () => console.log('connected'));")
 	h.MustRun("start", "app.js")
-	far := loadClient{Load: Load{Port: port, Timeout: 30 * time.Second}}
+	far := loadClient{Port: port, Timeout: 30 * time.Second}
 	h.Check(far.connect())
 	awaitLog(h, "app-out.log", "connected")
 	stop := h.Start("stop", "app")

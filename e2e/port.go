@@ -48,7 +48,7 @@ func Address(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 // Get makes one request on a new connection, and returns the body of a 200.
 func Get(port int, path string) (string, error) {
-	client := loadClient{Load: Load{Port: port, Path: path, Timeout: 30 * time.Second}}
+	client := loadClient{Port: port, Path: path, Timeout: 30 * time.Second}
 	return client.request()
 }
 

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/testenv"
 )
@@ -40,6 +42,36 @@ func TestAnyProgramRunsBesideNode(t *testing.T) {
 	}
 	if pid := h.App("plain").Pid; !strings.Contains(Proc(pid, "cmdline"), h.Path("common.js")) {
 		t.Errorf("a plain command line runs as %q", Proc(pid, "cmdline"))
+	}
+}
+
+func TestTypeScriptRunsOnNode(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "node")
+	h := NewHost(t)
+	port := h.UsePort()
+	h.Write("app.ts", "const typed: number = 1;\n"+NodeServer("one"))
+	h.MustRun("start", "app.ts", "--interpreter", "node", "-i", "1")
+	AwaitBody(t, port, fmt.Sprint("one ", h.App("app").Pid))
+}
+
+// The app boots for longer than a busy program may, on at most half a core.
+func TestStartWaitsForABootOnACrowdedCore(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "taskset")
+	h := NewHost(t)
+	var allowed unix.CPUSet
+	h.Check(unix.SchedGetaffinity(0, &allowed))
+	core := 0
+	for !allowed.IsSet(core) {
+		core++
+	}
+	pinned := []string{"-c", strconv.Itoa(core), "bash", "-c"}
+	h.Spawn(h.Command("taskset", append(pinned, "until [[ -e booted ]] || ((SECONDS > 30)); do :; done")...))
+	h.MustRun(slices.Concat([]string{"start", "taskset", "--"}, pinned,
+		[]string{"end=$((${EPOCHREALTIME/[.,]} + 1300000)); while ((${EPOCHREALTIME/[.,]} < end)); do :; done; echo yes >booted; exec sleep 1000"})...)
+	if h.Read("booted") == "" {
+		t.Error("start returned while the app was still booting")
 	}
 }
 

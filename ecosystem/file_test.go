@@ -139,6 +139,7 @@ func TestUnreadableFiles(t *testing.T) {
 	r.refuses("big.yml", strings.Repeat("#", app.MaxFileSize+1), "10 MB")
 	r.refuses("deep.yml", strings.Repeat("[", 500)+strings.Repeat("]", 500), "nest")
 	r.refuses("tab.yml", "apps:\n\t- script: a.js", "line 2", "tabs")
+	r.refuses("open.yml", "name: a\nscript: \"a.js\ntime: true\n", "line 4", "from line 2")
 	r.refuses("fenced.yml", "```yaml\nscript: a.js\n```", "Markdown fence")
 	r.refuses("pasted.yml", "name:\u00a0a\nscript: a.js", "line 1 has a no-break space")
 	r.refuses("two.yml", "script: a.js\n---\nscript: b.js", "second YAML document")

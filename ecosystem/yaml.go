@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // maxAliasBytes bounds what a file's aliases add when they are written out.
@@ -40,7 +40,15 @@ func explainYAML(err error, text string) error {
 	if before, _, found := strings.Cut(text, "\u00a0"); found {
 		next = fmt.Sprintf("line %d has a no-break space, as text copied from a web page does; type a plain one", 1+strings.Count(before, "\n"))
 	}
-	return fmt.Errorf("%s; %s", strings.TrimPrefix(err.Error(), "yaml: "), next)
+	if at, ok := errors.AsType[*yaml.LoadError](err); ok && at.Mark.Line > 0 {
+		cause := at.Message
+		// An open quote or bracket is noticed only where the file ends.
+		if began := at.ContextMark.Line; began > 0 && began != at.Mark.Line {
+			cause += fmt.Sprintf(" %s from line %d", at.ContextMsg, began)
+		}
+		return fmt.Errorf("line %d: %s; %s", at.Mark.Line, cause, next)
+	}
+	return fmt.Errorf("%w; %s", err, next)
 }
 
 // yamlConverter shares an anchor's node among its aliases and only counts what

@@ -45,7 +45,7 @@ func BenchmarkPromiseChain(b *testing.B) {
 				if done < b.N {
 					p := eventloop.Resolved(loop, done)
 					for range length {
-						p = eventloop.Then(p, increment)
+						p = p.Then(increment)
 					}
 					p.Done(chain)
 				}

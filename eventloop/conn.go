@@ -36,7 +36,7 @@ func (l *Loop) Dial(network, address string) Promise[*Conn] {
 		conn net.Conn
 		keep func() bool
 	}
-	dial := Go(l, func(ctx context.Context) (dialed, error) {
+	dial := l.Go(func(ctx context.Context) (dialed, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
 			return dialed{}, err
@@ -44,7 +44,7 @@ func (l *Loop) Dial(network, address string) Promise[*Conn] {
 		// The loop may stop before it takes the connection.
 		return dialed{conn, context.AfterFunc(ctx, func() { conn.Close() })}, nil
 	})
-	return Then(dial, func(d dialed) (*Conn, error) {
+	return dial.Then(func(d dialed) (*Conn, error) {
 		d.keep()
 		return l.Adopt(d.conn), nil
 	})

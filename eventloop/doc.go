@@ -24,10 +24,10 @@
 // Everything in this package belongs to its loop. Use it from the loop's
 // callbacks, or before [Loop.Run] from the goroutine that sets the loop up.
 // The exceptions say "Any goroutine may call it"; the main ones are
-// [Loop.Post], [Call], [Promise.Wait] and [Loop.Stop].
+// [Loop.Post], [Loop.Call], [Promise.Wait] and [Loop.Stop].
 //
 // A callback that blocks holds up all the others. Move blocking calls to the
-// pool with [Offload], waits on the network to a goroutine with [Go], and
-// computation to a [Worker] or a [WorkerPool], or cut it up with [InChunks].
-// [Loop.MonitorDelay] shows whether anything was missed.
+// pool with [Loop.Offload], waits on the network to a goroutine with [Loop.Go],
+// and computation to a [Worker] or a [WorkerPool], or cut it up with
+// [Loop.InChunks]. [Loop.MonitorDelay] shows whether anything was missed.
 package eventloop

@@ -63,9 +63,9 @@ func ExampleLoop_Post() {
 	// Output: map[be:2 not:1 or:1 to:2] <nil>
 }
 
-func ExampleThen() {
+func ExamplePromise_Then() {
 	loop := eventloop.New()
-	port := eventloop.Then(eventloop.Resolved(loop, "eighty"), strconv.Atoi)
+	port := eventloop.Resolved(loop, "eighty").Then(strconv.Atoi)
 	port.Catch(func(err error) (int, error) {
 		fmt.Println(err)
 		return 80, nil
@@ -81,7 +81,7 @@ func ExampleThen() {
 func ExampleRace() {
 	loop := eventloop.New()
 	answer, _ := eventloop.NewPromise[string](loop) // never settled
-	deadline := eventloop.Then(loop.Sleep(time.Millisecond), func(struct{}) (string, error) {
+	deadline := loop.Sleep(time.Millisecond).Then(func(struct{}) (string, error) {
 		return "", errors.New("too slow")
 	})
 	eventloop.Race(loop, answer, deadline).Done(func(_ string, err error) { fmt.Println(err) })
@@ -122,9 +122,9 @@ func ExampleWorkerPool() {
 	// <nil>
 }
 
-func ExampleInChunks() {
+func ExampleLoop_InChunks() {
 	loop := eventloop.New()
-	eventloop.InChunks(loop, []int{1, 2, 3, 4, 5}, 2, func(chunk []int) error {
+	loop.InChunks([]int{1, 2, 3, 4, 5}, 2, func(chunk []int) error {
 		fmt.Println(chunk)
 		return nil
 	})
@@ -159,7 +159,7 @@ func ExampleLoop_Handler() {
 	defer server.Close()
 
 	request, _ := http.NewRequest(http.MethodGet, server.URL+"/home", nil)
-	eventloop.Chain(loop.Fetch(server.Client(), request), func(response *eventloop.Fetched) eventloop.Promise[[]byte] {
+	loop.Fetch(server.Client(), request).Chain(func(response *eventloop.Fetched) eventloop.Promise[[]byte] {
 		return response.Body.ReadAll(1 << 20)
 	}).Done(func(body []byte, _ error) { fmt.Println(string(body)) })
 	fmt.Println(loop.Run(context.Background()))

@@ -25,14 +25,14 @@ func (l *Loop) Fetch(client *http.Client, request *http.Request) Promise[*Fetche
 		detach()
 		cancel()
 	}
-	sent := Go(l, func(context.Context) (*http.Response, error) {
+	sent := l.Go(func(context.Context) (*http.Response, error) {
 		response, err := client.Do(request.WithContext(ctx))
 		if err != nil {
 			release()
 		}
 		return response, err
 	})
-	return Then(sent, func(response *http.Response) (*Fetched, error) {
+	return sent.Then(func(response *http.Response) (*Fetched, error) {
 		l.refs++
 		body := &Reader{loop: l, source: response.Body, onEnded: func(error) {
 			l.refs--

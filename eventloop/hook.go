@@ -20,7 +20,7 @@ func (l *Loop) OnIdle(fn func()) *Hook { return l.addHook(&l.idle, fn) }
 func (l *Loop) OnPrepare(fn func()) *Hook { return l.addHook(&l.prepare, fn) }
 
 func (l *Loop) addHook(list *hooks, fn func()) *Hook {
-	h := &Hook{handle: handle{loop: l}, list: list, fn: fn}
+	h := &Hook{loop: l, list: list, fn: fn}
 	h.setActive(true)
 	*list = append(*list, h)
 	return h

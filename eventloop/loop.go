@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// DefaultPoolSize is how many calls of [Offload] run at once, as in Node.
+// DefaultPoolSize is how many calls of [Loop.Offload] run at once, as in Node.
 const DefaultPoolSize = 4
 
 // ErrStopped reports that a loop has ended, and runs no more callbacks.
@@ -51,7 +51,7 @@ type resource interface{ abort() }
 // An Option changes a setting of [New].
 type Option func(*Loop)
 
-// WithPoolSize sets how many calls of [Offload] run at once: at least one.
+// WithPoolSize sets how many calls of [Loop.Offload] run at once: at least one.
 func WithPoolSize(size int) Option {
 	return func(l *Loop) { l.pool.size = max(size, 1) }
 }

@@ -180,12 +180,12 @@ func TestHoldAndCall(t *testing.T) {
 			defer release()
 			defer release()
 			time.Sleep(time.Second)
-			got, err := eventloop.Call(t.Context(), loop, func() (int, error) { return 7, io.EOF })
+			got, err := loop.Call(t.Context(), func() (int, error) { return 7, io.EOF })
 			testenv.Equal(t, "result", got, 7)
 			testenv.Equal(t, "error", err, io.EOF)
 		}()
 		run(t, loop)
-		_, err := eventloop.Call(t.Context(), loop, func() (int, error) { return 7, nil })
+		_, err := loop.Call(t.Context(), func() (int, error) { return 7, nil })
 		testenv.Equal(t, "after the end", err, eventloop.ErrStopped)
 		if runErr(loop) == nil {
 			t.Error("a second Run succeeded")
@@ -231,7 +231,7 @@ func TestPanicEndsRunWithItsStack(t *testing.T) {
 		"timer":   func(loop *eventloop.Loop) { loop.SetTimeout(0, explode) },
 		"promise": func(loop *eventloop.Loop) { eventloop.Resolved(loop, 0).Finally(explode) },
 		"pool": func(loop *eventloop.Loop) {
-			eventloop.Offload(loop, func(context.Context) (int, error) { explode(); return 0, nil })
+			loop.Offload(func(context.Context) (int, error) { explode(); return 0, nil })
 		},
 		"worker": func(loop *eventloop.Loop) {
 			eventloop.NewWorker(loop, 0, func(*eventloop.Loop, *eventloop.Port[int, int], int) { explode() })
@@ -258,7 +258,7 @@ func TestImmediateCanBeReferencedAgain(t *testing.T) {
 
 func TestUnhandledRejectionEndsRun(t *testing.T) {
 	loop := eventloop.New()
-	eventloop.Then(eventloop.Rejected[int](loop, io.EOF), increment)
+	eventloop.Rejected[int](loop, io.EOF).Then(increment)
 	err := runErr(loop)
 	if _, ok := errors.AsType[*eventloop.UnhandledRejectionError](err); !ok || !errors.Is(err, io.EOF) {
 		t.Fatalf("got %v", err)
@@ -270,7 +270,7 @@ func TestEveryLinkOfALongChainKeepsItsResult(t *testing.T) {
 	loop := eventloop.New()
 	links := []promise{eventloop.Resolved(loop, 0)}
 	for i := range 300 {
-		links = append(links, eventloop.Then(links[i], func(n int) (int, error) {
+		links = append(links, links[i].Then(func(n int) (int, error) {
 			if n == 250 {
 				return 0, io.EOF
 			}
@@ -297,8 +297,8 @@ func TestLongChainsStayApart(t *testing.T) {
 				loop.SetImmediate(func() {
 					sum, text := eventloop.Resolved(loop, 0), eventloop.Resolved(loop, "")
 					for range 37 * round {
-						sum = eventloop.Then(sum, func(n int) (int, error) { return n + by, nil })
-						text = eventloop.Then(text, func(s string) (string, error) { return s + "x", nil })
+						sum = sum.Then(func(n int) (int, error) { return n + by, nil })
+						text = text.Then(func(s string) (string, error) { return s + "x", nil })
 					}
 					sum.Done(func(n int, _ error) { testenv.Equal(t, "sum", n, 37*round*by) })
 					text.Done(func(s string, _ error) { testenv.Equal(t, "length", len(s), 37*round) })
@@ -359,9 +359,9 @@ func TestAPromiseStepAllocatesAtMostOnce(t *testing.T) {
 	var settled promise
 	again := func(int) promise { return settled }
 	for name, addStep := range map[string]func(){
-		"Then":            func() { eventloop.Then(settled, increment) },
-		"Then a new type": func() { eventloop.Then(settled, func(int) (string, error) { return "", nil }) },
-		"Chain":           func() { eventloop.Chain(settled, again) },
+		"Then":            func() { settled.Then(increment) },
+		"Then a new type": func() { settled.Then(func(int) (string, error) { return "", nil }) },
+		"Chain":           func() { settled.Chain(again) },
 		"Catch":           func() { settled.Catch(func(error) (int, error) { return 0, nil }) },
 		"Finally":         func() { settled.Finally(func() {}) },
 		"Done":            func() { settled.Done(func(int, error) {}) },

@@ -28,7 +28,7 @@ func noise(size int) []byte {
 func TestEchoWhileThePoolIsFull(t *testing.T) {
 	loop, sent, tr := eventloop.New(eventloop.WithPoolSize(1)), noise(4<<20), new(trace)
 	finished := make(chan struct{})
-	eventloop.Offload(loop, func(context.Context) (any, error) { return <-finished, nil })
+	loop.Offload(func(context.Context) (any, error) { return <-finished, nil })
 	server, err := loop.Listen("tcp", "127.0.0.1:0", func(conn *eventloop.Conn) { conn.Pipe(conn.Writer) })
 	testenv.Check(t, err)
 	server.OnClose(func() {
@@ -156,7 +156,7 @@ func TestHTTPStreamsBothWays(t *testing.T) {
 	for _, limit := range []int{len(sent), 10} {
 		request, err := http.NewRequest(http.MethodPost, server.URL, bytes.NewReader(sent[:min(100*limit, len(sent))]))
 		testenv.Check(t, err)
-		eventloop.Chain(loop.Fetch(server.Client(), request), func(f *eventloop.Fetched) eventloop.Promise[[]byte] {
+		loop.Fetch(server.Client(), request).Chain(func(f *eventloop.Fetched) eventloop.Promise[[]byte] {
 			return f.Body.ReadAll(limit)
 		}).Done(func(got []byte, err error) {
 			tr.add(limit == 10 && errors.Is(err, eventloop.ErrTooLarge) || err == nil && bytes.Equal(got, sent))

@@ -186,7 +186,7 @@ func (in *interpreter) promise(o op) promise {
 	}
 	switch o.Kind {
 	case "promise":
-		return eventloop.Then(eventloop.Resolved(loop, 0), func(int) (int, error) {
+		return eventloop.Resolved(loop, 0).Then(func(int) (int, error) {
 			in.enter(o)
 			return 0, nil
 		})
@@ -200,9 +200,9 @@ func (in *interpreter) promise(o op) promise {
 		}
 		return eventloop.Resolved(loop, o.ID)
 	case "then":
-		return eventloop.Then(source, react)
+		return source.Then(react)
 	case "chain":
-		return eventloop.Chain(source, func(value int) promise {
+		return source.Chain(func(value int) promise {
 			in.enter(o, value)
 			return in.pick(o.B)
 		})
@@ -213,13 +213,13 @@ func (in *interpreter) promise(o op) promise {
 	case "race":
 		return eventloop.Race(loop, source, in.pick(o.B))
 	case "all":
-		return eventloop.Then(eventloop.All(loop, source, in.pick(o.B)), func(values []int) (int, error) {
+		return eventloop.All(loop, source, in.pick(o.B)).Then(func(values []int) (int, error) {
 			return react(2*values[0] + values[1])
 		})
 	case "ladder": // long enough to be packed, with rungs for other ops to hang on
 		for rung := range o.B * o.B {
 			in.promises = append(in.promises, source)
-			source = eventloop.Then(source, func(value int) (int, error) {
+			source = source.Then(func(value int) (int, error) {
 				if rung == o.B*o.B-o.A-2 {
 					return react(value)
 				}

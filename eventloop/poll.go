@@ -39,7 +39,7 @@ func (l *Loop) Hold() (release func()) {
 // Call runs fn on the loop and waits for its result. It returns [ErrStopped]
 // if the loop stops first. If ctx ends first, fn may still run. Any goroutine
 // may call it but the loop's own, which would wait for itself.
-func Call[T any](ctx context.Context, l *Loop, fn func() (T, error)) (T, error) {
+func (l *Loop) Call[T any](ctx context.Context, fn func() (T, error)) (T, error) {
 	return await(ctx, l, func(reply func(T, error)) { reply(fn()) })
 }
 

@@ -28,7 +28,7 @@ type Process struct {
 // Spawn starts a program, without a shell, and connects to the loop those of
 // its standard streams that cmd leaves nil.
 func (l *Loop) Spawn(cmd *exec.Cmd) (*Process, error) {
-	p := &Process{handle: handle{loop: l}, cmd: cmd, waiting: 1}
+	p := &Process{loop: l, cmd: cmd, waiting: 1}
 	var theirs []*os.File
 	defer func() { closeFiles(theirs) }()
 	var err error

@@ -15,7 +15,6 @@ var (
 // to the first [Promise.Catch] or [Promise.Done]; if there is none, see
 // [Loop.OnUnhandledRejection]. A panic is not a rejection: it ends the loop.
 //
-// [Then] and [Chain] are functions because a method cannot add a type.
 // A Promise is a small handle: copy it freely. The zero value is not usable.
 // Consecutive steps of one type share their memory, so a promise that is kept
 // may keep the values of up to 128 neighbours in its chain.
@@ -61,7 +60,7 @@ func (p Promise[T]) reject(err error) {
 
 // Then returns a promise of what fn makes of p's value. If p is rejected, fn
 // is skipped and the error passed on.
-func Then[T, U any](p Promise[T], fn func(T) (U, error)) Promise[U] {
+func (p Promise[T]) Then[U any](fn func(T) (U, error)) Promise[U] {
 	step, sameType := any(fn).(func(T) (T, error))
 	if c := p.cell; sameType && c.pack != nil && c.reaction == nil {
 		if n := len(c.pack.values); p.link == n && c.settled <= n && n < len(c.pack.steps) {
@@ -91,9 +90,9 @@ func derive[T, U any](p Promise[T], next *cell[U], reaction microtask) Promise[U
 	return Promise[U]{cell: next}
 }
 
-// Chain is [Then] for a step that is itself asynchronous: the result settles
-// as the promise that fn returns does.
-func Chain[T, U any](p Promise[T], fn func(T) Promise[U]) Promise[U] {
+// Chain is [Promise.Then] for a step that is itself asynchronous: the result
+// settles as the promise that fn returns does.
+func (p Promise[T]) Chain[U any](fn func(T) Promise[U]) Promise[U] {
 	link := &chainLink[T, U]{source: p, fn: fn}
 	return derive(p, &link.cell, link)
 }

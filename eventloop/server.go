@@ -27,7 +27,7 @@ func (l *Loop) Listen(network, address string, onConn func(*Conn)) (*Server, err
 // the server or the listener is closed. It accepts the next only when the loop
 // has taken the last, so those for a blocked loop stay in the kernel's queue.
 func (l *Loop) Serve(listener net.Listener, onConn func(*Conn)) *Server {
-	s := &Server{handle: handle{loop: l}, listener: listener}
+	s := &Server{loop: l, listener: listener}
 	s.open(s)
 	go func() {
 		s.accept(onConn)

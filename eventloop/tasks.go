@@ -14,15 +14,15 @@ import (
 // Offload runs blocking work on the loop's pool, and settles the promise in
 // the poll phase. Work waits in line while the pool is full. Its context ends
 // when the loop stops, and a panic in it stops the loop.
-func Offload[T any](l *Loop, work func(context.Context) (T, error)) Promise[T] {
+func (l *Loop) Offload[T any](work func(context.Context) (T, error)) Promise[T] {
 	p, task := newTask(l, work)
 	l.pool.submit(task)
 	return p
 }
 
-// Go is [Offload] on a goroutine of its own, for work that waits on the
+// Go is [Loop.Offload] on a goroutine of its own, for work that waits on the
 // network or a channel and so needs no thread: a database query, say.
-func Go[T any](l *Loop, work func(context.Context) (T, error)) Promise[T] {
+func (l *Loop) Go[T any](work func(context.Context) (T, error)) Promise[T] {
 	p, task := newTask(l, work)
 	go task()
 	return p
@@ -84,19 +84,19 @@ func (p *pool) next() func() {
 
 // ReadFile is [os.ReadFile] on the pool.
 func (l *Loop) ReadFile(name string) Promise[[]byte] {
-	return Offload(l, func(context.Context) ([]byte, error) { return os.ReadFile(name) })
+	return l.Offload(func(context.Context) ([]byte, error) { return os.ReadFile(name) })
 }
 
 // WriteFile is [os.WriteFile] on the pool. Leave data alone until it settles.
 func (l *Loop) WriteFile(name string, data []byte, perm fs.FileMode) Promise[struct{}] {
-	return Offload(l, func(context.Context) (struct{}, error) {
+	return l.Offload(func(context.Context) (struct{}, error) {
 		return struct{}{}, os.WriteFile(name, data, perm)
 	})
 }
 
 // LookupHost is [net.LookupHost] on the pool.
 func (l *Loop) LookupHost(host string) Promise[[]string] {
-	return Offload(l, func(ctx context.Context) ([]string, error) {
+	return l.Offload(func(ctx context.Context) ([]string, error) {
 		return net.DefaultResolver.LookupHost(ctx, host)
 	})
 }
@@ -111,7 +111,7 @@ func (l *Loop) Sleep(delay time.Duration) Promise[struct{}] {
 // InChunks passes items to fn, size of them in each turn of the loop, so that
 // timers and I/O are served in between. The promise is fulfilled after the
 // last chunk, or rejected with fn's first error.
-func InChunks[T any](l *Loop, items []T, size int, fn func(chunk []T) error) Promise[struct{}] {
+func (l *Loop) InChunks[T any](items []T, size int, fn func(chunk []T) error) Promise[struct{}] {
 	p := pending[struct{}](l)
 	var step func()
 	step = func() {

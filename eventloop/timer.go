@@ -29,7 +29,7 @@ type Timer struct {
 func (l *Loop) SetTimeout(delay time.Duration, fn func()) *Timer {
 	delay = min(max(delay, 1), longestDelay)
 	delay = (delay + time.Millisecond - 1) / time.Millisecond * time.Millisecond
-	t := &Timer{handle: handle{loop: l}, fn: fn, delay: delay}
+	t := &Timer{loop: l, fn: fn, delay: delay}
 	t.schedule(l.clock.now())
 	return t
 }

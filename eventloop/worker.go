@@ -32,14 +32,14 @@ type Worker[In, Out any] struct {
 func NewWorker[Data, In, Out any](l *Loop, data Data, main func(*Loop, *Port[In, Out], Data)) *Worker[In, Out] {
 	inner := New(WithPoolSize(l.pool.size))
 	w := &Worker[In, Out]{
-		handle:   handle{loop: l},
+		loop:     l,
 		inner:    inner,
 		toWorker: newMailbox[In](inner),
 		toParent: newMailbox[Out](l),
 		exited:   pending[int](l),
 	}
 	w.open(w)
-	port := &Port[In, Out]{handle: handle{loop: inner}, in: w.toWorker, out: w.toParent}
+	port := &Port[In, Out]{loop: inner, in: w.toWorker, out: w.toParent}
 	inner.NextTick(func() { main(inner, port, data) })
 	go func() {
 		l.Post(func() { notify(w.onOnline) })

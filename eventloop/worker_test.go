@@ -142,8 +142,8 @@ func TestPoolSize(t *testing.T) {
 				return 0, nil
 			}
 			for range 12 {
-				eventloop.Offload(loop, wait)
-				eventloop.Go(loop, wait).Finally(func() { testenv.Equal(t, "time off the pool", time.Since(start), time.Second) })
+				loop.Offload(wait)
+				loop.Go(wait).Finally(func() { testenv.Equal(t, "time off the pool", time.Since(start), time.Second) })
 			}
 			run(t, loop)
 			testenv.Equal(t, "time", time.Since(start), want)
@@ -164,7 +164,7 @@ func TestFilesAndNames(t *testing.T) {
 func TestInChunksLetsTimersIn(t *testing.T) {
 	inBubble(t, func(t *testing.T, loop *eventloop.Loop, tr *trace) {
 		loop.SetTimeout(ms, tr.note("timer"))
-		eventloop.InChunks(loop, []int{1, 2, 3, 4, 5, 6, 7}, 2, func(chunk []int) error {
+		loop.InChunks([]int{1, 2, 3, 4, 5, 6, 7}, 2, func(chunk []int) error {
 			tr.add(chunk)
 			if time.Sleep(ms); chunk[0] == 5 {
 				return io.EOF

@@ -19,8 +19,8 @@ type PoolLimits struct {
 }
 
 // A WorkerPool runs CPU-bound tasks on workers that it starts when needed and
-// then reuses. Unlike [Offload] it refuses work when its queue is full, which
-// lets a server shed load, and it leaves the loop's pool free for files.
+// then reuses. Unlike [Loop.Offload] it refuses work when its queue is full,
+// which lets a server shed load, and it leaves the loop's pool free for files.
 // An idle pool does not keep the loop running.
 type WorkerPool[In, Out any] struct {
 	loop    *Loop

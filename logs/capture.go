@@ -23,7 +23,7 @@ type Source struct {
 
 // Log describes the history of one of the source's streams.
 func (s Source) Log(stderr bool) Log {
-	log := Log{Origin: Origin{ID: s.ID, Name: s.Spec.Name, Stderr: stderr}, Path: s.Paths.history()[0], Format: FormatOf(s.Spec)}
+	log := Log{ID: s.ID, Name: s.Spec.Name, Stderr: stderr, Path: s.Paths.history()[0], Format: FormatOf(s.Spec)}
 	if stderr {
 		log.Path = s.Paths.history()[1]
 	}

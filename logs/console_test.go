@@ -41,7 +41,7 @@ func TestKeyValueOpensRecords(t *testing.T) {
 	var out strings.Builder
 	console := NewConsole(&out, &out, KeyValue)
 	for _, text := range []string{string(text) + "{}\n" + `{"message":"lo`, "ng\"}\n"} {
-		testenv.Check(t, console.Print(Chunk{Origin: Origin{ID: -1, Name: "a"}, Text: []byte(text), Records: true}))
+		testenv.Check(t, console.Print(Chunk{ID: -1, Name: "a", Text: []byte(text), Records: true}))
 	}
 	equal(t, out.String(), "timestamp="+at.Local().Format("2006-01-02-15:04:05-0700")+` app=a id=3 type=error message=say "hi"
 timestamp="03 04" app=a id=4 type=out message=

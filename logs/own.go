@@ -16,7 +16,7 @@ const OwnName = "pmgo"
 
 // Own describes pmgo's own log, whose lines begin with the local time.
 func Own(path string) Log {
-	return Log{Origin: Origin{ID: -1, Name: OwnName}, Path: path, Format: Format{Date: timeFormat}}
+	return Log{ID: -1, Name: OwnName, Path: path, Format: Format{Date: timeFormat}}
 }
 
 type ownLog struct {

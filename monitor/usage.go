@@ -5,7 +5,7 @@ package monitor
 import (
 	"time"
 
-	"github.com/shirou/gopsutil/v3/process"
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/pmgo/pmgo/internal/proc"
 )

@@ -78,7 +78,7 @@ func (a *application) adopt(w survivor, release *Release, sl *slot) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if sl == nil {
-		sl = &slot{Slot: Slot{ID: w.Slot}}
+		sl = &slot{ID: w.Slot}
 	}
 	in := sl.instance
 	if in == nil || a.live[in] {

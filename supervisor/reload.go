@@ -27,8 +27,13 @@ func (c *change) reloadAs(next *Release) error {
 	// Those that the new count drops serve until the end.
 	kept := a.slots[:min(len(a.slots), next.Program.Instances)]
 	slots := slices.DeleteFunc(slices.Clone(kept), func(sl *slot) bool { return !c.wakes(sl) })
-	// The first must be one whose old worker is there to fall back on.
-	first := slices.IndexFunc(slots, func(sl *slot) bool { return sl.instance.state == online })
+	// The first must be one whose old worker is there to fall back on, and
+	// best one that can go on serving beside its replacement.
+	first := slices.IndexFunc(slots, func(sl *slot) bool { return a.shared(sl.instance) })
+	shared := first >= 0
+	if !shared {
+		first = slices.IndexFunc(slots, func(sl *slot) bool { return sl.instance.state == online })
+	}
 	if first < 0 {
 		if c.caller == nil && len(a.live) == 0 {
 			c.giveWay()
@@ -41,7 +46,7 @@ func (c *change) reloadAs(next *Release) error {
 	slots[0], slots[first] = slots[first], slots[0]
 	stay := c.options().Wait
 	// Only a lone instance that stays one, on ports of its own, goes unwatched.
-	if len(slots) > 1 || next.Program.Instances > len(a.slots) || !keepsSockets(old, next) || a.shared(slots[0].instance) {
+	if len(slots) > 1 || next.Program.Instances > len(a.slots) || !keepsSockets(old, next) || shared {
 		stay = max(stay, trialWatch)
 	}
 	if old.shares() && !next.shares() {

@@ -2,12 +2,11 @@ package supervisor
 
 import (
 	"context"
-	crand "crypto/rand"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/pmgo/pmgo/internal/launch"
 	"github.com/pmgo/pmgo/internal/proc"
@@ -54,7 +53,7 @@ func (in *instance) spawn() {
 	r := &run{cancel: func() {}, memo: memo{
 		App: a.id, Slot: in.slot.ID, Revision: in.release.Revision,
 		Name: in.release.Spec.Name, KillTimeout: in.release.Spec.KillTimeout,
-		UniqueID: newUUID(), StartedAt: time.Now(), Restarts: in.slot.Restarts, Unstable: in.unstable,
+		UniqueID: uuid.NewV4().String(), StartedAt: time.Now(), Restarts: in.slot.Restarts, Unstable: in.unstable,
 		Trial: o.trial, Beside: !in.listed(),
 	}}
 	if o.countsAsRestart {
@@ -119,13 +118,6 @@ func (in *instance) describe() launch.Instance {
 		}
 	}
 	return about
-}
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = crand.Read(b[:]) // it never fails
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 func (r *run) remember() { r.process.Remember(r.encode()) }

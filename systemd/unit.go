@@ -28,8 +28,8 @@ type Unit struct {
 // the system template pmgo@USER, and the user unit pmgo.
 func Packaged(executable string) []Unit {
 	return []Unit{
-		{Service: Service{Name: "pmgo@"}, Account: instance, Executable: executable},
-		{Service: Service{Name: "pmgo", User: true}, Executable: executable},
+		{Name: "pmgo@", Account: instance, Executable: executable},
+		{Name: "pmgo", User: true, Executable: executable},
 	}
 }
 

@@ -49,8 +49,8 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 	}
 	dir := home.Dir(folder + `/a "b" \ %h`)
 	for _, u := range append(Packaged(executable),
-		Unit{Service: Service{Name: "pmgo-root"}, Account: "root", Home: dir, Executable: executable, WaitForNetwork: true},
-		Unit{Service: Service{Name: "own", User: true}, Home: dir, Executable: executable},
+		Unit{Name: "pmgo-root", Account: "root", Home: dir, Executable: executable, WaitForNetwork: true},
+		Unit{Name: "own", User: true, Home: dir, Executable: executable},
 	) {
 		t.Run(u.Name, func(t *testing.T) {
 			t.Parallel()
@@ -78,7 +78,7 @@ func TestTextStaysText(t *testing.T) {
 		"printable":          func(u *Unit) { u.Home = "/srv\nExecStartPre=/bin/false" },
 		"move pmgo":          func(u *Unit) { u.Executable = `/opt/"/pmgo` },
 	} {
-		u := Unit{Service: Service{Name: "pmgo-web"}, Account: "web", Home: "/srv", Executable: "/usr/bin/pmgo"}
+		u := Unit{Name: "pmgo-web", Account: "web", Home: "/srv", Executable: "/usr/bin/pmgo"}
 		spoil(&u)
 		if _, err := u.Text(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -88,7 +88,7 @@ func TestTextStaysText(t *testing.T) {
 
 func TestUnitServesOnlyItsHome(t *testing.T) {
 	t.Setenv("HOME", "/home/web")
-	written := Unit{Service: Service{Name: "pmgo", User: true}, Home: "/srv/a %", Executable: "/usr/bin/pmgo"}
+	written := Unit{Name: "pmgo", User: true, Home: "/srv/a %", Executable: "/usr/bin/pmgo"}
 	packaged := Packaged("/usr/bin/pmgo")
 	packaged[0].Name += "root"
 	for _, c := range []struct {

@@ -115,7 +115,7 @@ func promiseChains(length int) workFunc {
 			if done = value; done < n {
 				p := eventloop.Resolved(loop, value)
 				for range length {
-					p = eventloop.Then(p, increment)
+					p = p.Then(increment)
 				}
 				p.Done(chain)
 			}
@@ -137,7 +137,7 @@ func changingChains(length int) workFunc {
 			if done = value; done < n {
 				p := eventloop.Resolved(loop, value)
 				for range length / 2 {
-					p = eventloop.Then(eventloop.Then(p, widen), narrow)
+					p = p.Then(widen).Then(narrow)
 				}
 				p.Done(chain)
 			}

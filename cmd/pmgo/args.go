@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -96,10 +95,6 @@ func usageError(cmd *cobra.Command, err error) error {
 		if near := ecosystem.Nearest(unknown.GetSpecifiedName(), names); len(unknown.GetSpecifiedName()) > 1 && near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
-	}
-	if number, ok := errors.AsType[*strconv.NumError](err); ok {
-		// Go's words for it name its own functions.
-		err = errors.New(strings.Replace(err.Error(), number.Error(), number.Err.Error(), 1))
 	}
 	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 }

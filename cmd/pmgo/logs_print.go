@@ -67,7 +67,7 @@ func (p *logPrinter) print(batch *pb.LogBatch) error {
 	if len(batch.Text) > 0 && batch.Path != p.path {
 		p.enter(batch.Path)
 	}
-	chunk := logs.Chunk{Origin: logs.Origin{ID: int(batch.Id), Name: batch.Name, Stderr: batch.Stderr}, Text: batch.Text, Records: batch.Records}
+	chunk := logs.Chunk{ID: int(batch.Id), Name: batch.Name, Stderr: batch.Stderr, Text: batch.Text, Records: batch.Records}
 	if batch.Time != 0 {
 		chunk.Time = time.UnixMilli(batch.Time)
 	}
@@ -104,5 +104,5 @@ func (p *logPrinter) printEvent(event *pb.Event) error {
 		"timestamp": time.UnixMilli(event.Time).UTC().Format(isoTime), "type": "process_event",
 		"status": event.Kind, "app_name": event.App, "process_id": event.Id,
 	})
-	return p.console.Print(logs.Chunk{Text: append(record, '\n'), Records: true, Origin: logs.Origin{ID: -1}})
+	return p.console.Print(logs.Chunk{Text: append(record, '\n'), Records: true, ID: -1})
 }

@@ -50,7 +50,7 @@ func TestWithoutADaemon(t *testing.T) {
 		{"events", 0, "", "No daemon is running"},
 		{"logs", 0, "", "No daemon is running"},
 		{"logs api", 1, "", `cannot find "api"`},
-		{"logs --lines x", 1, "", `"-n, --lines" flag: invalid syntax; see`},
+		{"logs --lines x", 1, "", `"-n, --lines" flag: must be a non-negative integer; see`},
 		{"sendSignal SIGHUP api", 1, "", "no daemon is running"},
 		{"monit", 1, "", "not a terminal"},
 	} {

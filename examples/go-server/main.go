@@ -33,7 +33,7 @@ func main() {
 	served := 0
 	app.Metric("requests", "", func() any { return served })
 	app.Action("reset", func(ctx context.Context, _ string) (any, error) {
-		return eventloop.Call(ctx, loop, func() (was int, err error) {
+		return loop.Call(ctx, func() (was int, err error) {
 			was, served = served, 0
 			return was, nil
 		})
@@ -62,7 +62,7 @@ func main() {
 		done()
 	})
 	route("/offloaded", func(d time.Duration, done func()) {
-		eventloop.Offload(loop, func(context.Context) (int, error) { return compute(d), nil }).Finally(done)
+		loop.Offload(func(context.Context) (int, error) { return compute(d), nil }).Finally(done)
 	})
 
 	address := ":" + cmp.Or(os.Getenv("PORT"), "3000")

@@ -31,7 +31,7 @@ func render(to io.Writer, snapshot *pb.Snapshot, open, between, end string, resp
 		apps[a.Id] = a
 	}
 	out := bufio.NewWriterSize(to, 64<<10)
-	w := &writer{object: object{taken: map[string]bool{}}}
+	w := &writer{taken: map[string]bool{}}
 	_, _ = out.WriteString(open)
 	for i, in := range snapshot.Instances {
 		if i > 0 {

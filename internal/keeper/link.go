@@ -179,14 +179,14 @@ func (l *Link) Heartbeat() time.Duration { return l.heartbeat }
 
 // Alive says that the supervisor has just responded, with a line for people.
 func (l *Link) Alive(status string) {
-	l.tell(message{kind: kindAlive, Item: Item{Data: []byte(status)}})
+	l.tell(message{kind: kindAlive, Data: []byte(status)})
 }
 
 // Fail says why this daemon is about to exit. If none has been ready yet the
 // keeper ends with that error; otherwise it starts another.
 func (l *Link) Fail(err error) {
 	text := err.Error()
-	l.tell(message{kind: kindFail, Item: Item{Data: []byte(text[:min(len(text), maxData)])}})
+	l.tell(message{kind: kindFail, Data: []byte(text[:min(len(text), maxData)])})
 }
 
 // Quit makes the keeper end with code once this daemon has exited. After

@@ -112,7 +112,7 @@ func (c conn) receive(yield func(message) bool) {
 }
 
 func decode(packet, control []byte) (message, error) {
-	m := message{Item: Item{FDs: descriptor.In(control)}}
+	m := message{FDs: descriptor.In(control)}
 	if len(packet) >= headerSize {
 		if end := headerSize + int(binary.BigEndian.Uint16(packet[1:])); end <= len(packet) {
 			m.kind, m.name = kind(packet[0]), string(packet[headerSize:end])

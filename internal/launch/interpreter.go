@@ -51,6 +51,9 @@ func (r *resolver) runFile(f file, interpreter string, args []string) error {
 		return r.execute(f, args)
 	case shebang != "" && (f.command || interpreter == noInterpreter || interpretersFor(f.path) == nil):
 		return r.interpret(f, shebang, shebangArgs, args)
+	case f.command && interpretersFor(f.path) == nil:
+		// As execvp does. pnpm's launcher counts on it.
+		return r.interpret(f, "/bin/sh", nil, args)
 	case interpreter == noInterpreter:
 		return r.execute(f, args)
 	}
@@ -81,10 +84,7 @@ func (r *resolver) interpret(f file, interpreter string, interpreterArgs, args [
 	if err != nil {
 		return err
 	}
-	options := withFormatOption(path, f.path, slices.Concat(interpreterArgs, r.spec.InterpreterArgs))
-	if slices.Contains(options, stripTypes) && tooOldForTypeScript(path) {
-		return fmt.Errorf("%q needs Bun or Node 22.6 or later; install one, compile the app, or use --interpreter tsx", f.path)
-	}
+	options := withJarOption(path, f.path, slices.Concat(interpreterArgs, r.spec.InterpreterArgs))
 	r.Path, r.Script, r.Interpreter = calledAs(path), f.pinned, interpreter
 	r.Args = slices.Concat([]string{r.Path}, options, []string{r.Script}, args)
 	r.classify(path)
@@ -188,14 +188,10 @@ func (r *resolver) firstInstalled(interpreters []string) string {
 	return interpreters[last]
 }
 
-// withFormatOption adds the option that an interpreter needs to read this kind of file.
-func withFormatOption(interpreter, script string, options []string) []string {
-	name, ext := filepath.Base(interpreter), filepath.Ext(script)
-	switch {
-	case name == "java" && ext == ".jar" && !slices.Contains(options, "-jar"):
+// withJarOption adds the option without which Java takes a jar for a class name.
+func withJarOption(interpreter, script string, options []string) []string {
+	if filepath.Base(interpreter) == "java" && filepath.Ext(script) == ".jar" && !slices.Contains(options, "-jar") {
 		return append(slices.Clip(options), "-jar")
-	case isNode(name) && slices.Contains([]string{".ts", ".cts", ".mts"}, ext) && !slices.ContainsFunc(options, loadsCode):
-		return append(slices.Clip(options), stripTypes)
 	}
 	return options
 }

@@ -61,7 +61,7 @@ func (s sandbox) write(name, text string) {
 		s.check(os.Symlink(target, path))
 		return
 	}
-	if text == elf || strings.HasPrefix(text, "#!") {
+	if text == elf || strings.HasPrefix(text, "#") {
 		mode = 0o755
 	}
 	s.check(os.WriteFile(path, []byte(text), mode))
@@ -117,12 +117,13 @@ func TestCommand(t *testing.T) {
 		{`"script": "a.py", "exec_interpreter": "venv/bin/python"`, contents{"a.py": "", "venv/bin/python": "->../../../bin/python3"}, "other: ./venv/bin/python|./a.py"},
 		{`"script": "a.sh"`, contents{"a.sh": ""}, "wrapper: bash|./a.sh"},
 		{`"script": "a.jar", "node_args": ["-Xmx1g"]`, contents{"a.jar": "PK"}, "other: java|-Xmx1g|-jar|./a.jar"},
-		{`"script": "a.ts"`, contents{"a.ts": ""}, "node: node|--experimental-strip-types|./a.ts"},
+		{`"script": "a.ts"`, contents{"a.ts": ""}, "node: node|./a.ts"},
 		{`"script": "a.ts"`, contents{"a.ts": "", "../bin/bun": elf}, "other: bun|./a.ts"},
 		{`"script": "a.ts", "exec_interpreter": "tsx"`, contents{"a.ts": "", "node_modules/.bin/tsx": "#!/usr/bin/env node"}, "wrapper: ./node_modules/.bin/tsx|./a.ts"},
 		{`"script": "www"`, contents{"www": "#!/usr/bin/env node\r\n"}, "node: node|./www"},
 		{`"script": "www"`, contents{"www": "\uFEFF#! /usr/bin/env -S node --x\n"}, "node: node|--x|./www"},
 		{`"script": "job"`, contents{"job": "#!/bin/sh -eu\n"}, "wrapper: " + calledAs("/bin/sh") + "|-eu|./job"},
+		{`"script": "tool"`, contents{"../bin/tool": "# no first line\n"}, "wrapper: " + calledAs("/bin/sh") + "|tool"},
 		{`"script": "server.v2"`, contents{"server.v2": elf}, "other: ./server.v2"},
 		{`"script": "sleep", "args": ["9"], "exec_interpreter": "none"`, contents{"sleep/x": ""}, "other: sleep|9"},
 		{`"script": "app.js", "exec_interpreter": "node@20", "env": {"NVM_DIR": "ROOT/app"}`,
@@ -163,8 +164,7 @@ func TestCommand(t *testing.T) {
 func TestErrorsNameTheCause(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t, contents{
-		"a.rb": "", "a.ts": "", "notes": "text", "dir/x": "", "copied": elf + "2", "job": "#!/no/shell", "package.json": "{}",
-		"../include/node/node_version.h": "#define NODE_MAJOR_VERSION 22\n#define NODE_MINOR_VERSION 5\n",
+		"a.rb": "", "notes": "text", "dir/x": "", "copied": elf + "2", "job": "#!/no/shell", "package.json": "{}",
 	})
 	if err := os.Symlink("releases/9", s.root+"/current"); err != nil {
 		t.Fatal(err)
@@ -180,7 +180,6 @@ func TestErrorsNameTheCause(t *testing.T) {
 		`"script": "copied"`:                                  "chmod +x",
 		`"script": "a.rb"`:                                    `interpreter not found: "ruby"`,
 		`"script": "job"`:                                     `interpreter not found: "/no/shell"`,
-		`"script": "a.ts"`:                                    "Node 22.6",
 		`"script": "npm run web"`:                             `has no script "web"`,
 		`"script": "app.js", "exec_interpreter": "node@4"`:    "nvm install 4",
 		`"script": "app.js", "cwd": "/no/where"`:              `cwd "/no/where" does not exist`,

@@ -12,8 +12,6 @@ import (
 	"github.com/pmgo/pmgo/internal/files"
 )
 
-const stripTypes = "--experimental-strip-types"
-
 // isNode also knows the names that distributions give it, such as node-22.
 func isNode(name string) bool {
 	name = strings.TrimRight(name, "-0123456789")
@@ -47,12 +45,6 @@ func nodeLaunches(options []string) bool {
 		name, _, _ := strings.Cut(option, "=")
 		return name == "--watch" || name == "--watch-path" || name == "--run" || name == "--test"
 	})
-}
-
-// loadsCode knows the options that bring a TypeScript compiler of the app's own.
-func loadsCode(option string) bool {
-	name, _, _ := strings.Cut(option, "=")
-	return slices.Contains([]string{"-r", "--require", "--import", "--loader", "--experimental-loader", "--experimental-transform-types", stripTypes}, name)
 }
 
 // runNodeCommand treats "node app.js" as the script app.js.
@@ -98,7 +90,7 @@ func scriptIndex(args []string) int {
 	return len(args)
 }
 
-// findNvmNode picks the newest Node under nvm that matches a version such as 20.11.
+// findNvmNode picks the newest Node under nvm that matches a version such as 26.1.
 func (r *resolver) findNvmNode(version string) (string, error) {
 	dir := filepath.Join(cmp.Or(r.env["NVM_DIR"], filepath.Join(r.env["HOME"], ".nvm")), "versions", "node")
 	entries, _ := os.ReadDir(dir)
@@ -121,19 +113,4 @@ func versionNumbers(version string) (numbers []int) {
 		numbers = append(numbers, n)
 	}
 	return numbers
-}
-
-// tooOldForTypeScript asks the header that Node installs beside itself. Without
-// one, node gets to refuse for itself.
-func tooOldForTypeScript(node string) bool {
-	header, err := os.ReadFile(filepath.Join(files.RealPath(node), "../../include/node/node_version.h"))
-	if err != nil {
-		return false
-	}
-	_, defines, _ := strings.Cut(string(header), "#define NODE_MAJOR_VERSION")
-	var major, minor int
-	if _, err := fmt.Sscanf(defines, " %d\n#define NODE_MINOR_VERSION %d", &major, &minor); err != nil {
-		return false
-	}
-	return slices.Compare([]int{major, minor}, []int{22, 6}) < 0
 }

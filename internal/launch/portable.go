@@ -37,7 +37,7 @@ func Portable(spec *app.Spec) []string {
 		}
 	}
 	if interpreter != "" && interpreter != noInterpreter && !isPackageManager(script) {
-		return slices.Concat([]string{interpreter}, withFormatOption(interpreter, script, spec.InterpreterArgs), []string{script}, spec.Args)
+		return slices.Concat([]string{interpreter}, withJarOption(interpreter, script, spec.InterpreterArgs), []string{script}, spec.Args)
 	}
 	if !strings.Contains(script, "/") && files.IsFile(path) {
 		script = "./" + script

@@ -73,10 +73,9 @@ func (f *feed) post(ctx context.Context, change update) {
 }
 
 func (f *feed) watchAll() {
-	var meter hostMeter
 	for f.ctx.Err() == nil {
 		err := read(f.ctx, f.dial, pb.DaemonClient.Watch, &pb.ListRequest{History: true}, func(snapshot *pb.Snapshot) {
-			host := meter.read()
+			host := readHost()
 			f.post(f.ctx, func(m *model) { m.host = host; m.observe(snapshot) })
 		})
 		if err == nil {

@@ -18,13 +18,22 @@ type request struct {
 	privileged bool // may bind a low port
 	again      bool // may get a socket that the run already has
 	blocking   bool
+	lent       bool
 }
 
 // Acquire returns the app's socket for an address, which it opens if need be.
 // Errors wrap the errno that bind(2) would have given.
 func (u *User) Acquire(a Address) (*Socket, error) {
-	return u.obtain(request{Address: a.normal(), privileged: u.cred == nil || u.cred.Uid == 0})
+	return u.obtain(request{Address: a.normal(), privileged: u.privileged()})
 }
+
+// Borrow is Acquire for a socket that travels to the worker in a message. On
+// the way no process has it open, so Reconcile leaves it alone.
+func (u *User) Borrow(a Address) (*Socket, error) {
+	return u.obtain(request{Address: a.normal(), privileged: u.privileged(), lent: true})
+}
+
+func (u *User) privileged() bool { return u.cred == nil || u.cred.Uid == 0 }
 
 // Declare is Acquire for an address under listen:. The daemon binds it with
 // its own rights, and the run gets this socket for any address that overlaps it.
@@ -174,7 +183,7 @@ func (u *User) grant(r request, s *Socket, err error) (*Socket, error) {
 		_ = unix.SetNonblock(s.FD(), !r.blocking) // cannot fail on an open socket
 	}
 	held := u.record.Claims[s.inode]
-	u.record.Claims[s.inode] = claim{Asked: held.Asked || !r.declared, Declared: held.Declared || r.declared}
+	u.record.Claims[s.inode] = claim{Asked: held.Asked || !r.declared, Declared: held.Declared || r.declared, Lent: r.lent}
 	u.save()
 	return s, nil
 }

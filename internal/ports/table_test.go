@@ -249,11 +249,22 @@ func TestReconcile(t *testing.T) {
 	port := e2e.FreePort(t)
 	worker := openTable(t, keepertest.New(t)).User(1, 1, nil)
 	acquire(t, worker, at(t, TCP, "127.0.0.1", port))
-	if worker.Reconcile([]int{os.Getpid()}); len(worker.Held()) != 1 {
-		t.Fatal("released a socket that is open")
+	holder, other := []int{os.Getpid()}, []int{os.Getppid()}
+	looks := [][]int{other, holder}
+	moving := func() (pids []int) {
+		pids, looks = looks[0], looks[1:]
+		return pids
 	}
-	if worker.Reconcile([]int{os.Getppid()}); len(worker.Held()) != 0 || !e2e.PortIsFree(port) {
+	if worker.Reconcile(moving); len(worker.Held()) != 1 {
+		t.Fatal("released a socket that one look missed")
+	}
+	if worker.Reconcile(func() []int { return other }); len(worker.Held()) != 0 || !e2e.PortIsFree(port) {
 		t.Error("kept a socket that is closed")
+	}
+	_, err := worker.Borrow(at(t, TCP, "127.0.0.1", port))
+	testenv.Check(t, err)
+	if worker.Reconcile(func() []int { return other }); len(worker.Held()) != 1 {
+		t.Error("released a socket that is on its way to the worker")
 	}
 }
 

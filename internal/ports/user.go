@@ -27,10 +27,11 @@ type userRecord struct {
 	Mark     uint64           `json:"mark,omitempty"`
 }
 
-// claim says why a run holds a socket. At least one field is true.
+// claim says why a run holds a socket. Asked or Declared is true, or both.
 type claim struct {
 	Asked    bool `json:"asked,omitempty"`
 	Declared bool `json:"declared,omitempty"`
+	Lent     bool `json:"lent,omitempty"` // asked for with Borrow
 }
 
 // Release notes that the worker closed the socket. If it was the last to hold
@@ -140,16 +141,18 @@ func (u *User) held() []*Socket {
 
 // Reconcile releases the sockets that none of the run's processes has open,
 // and restores the backlog of the rest.
-func (u *User) Reconcile(pids []int) {
+func (u *User) Reconcile(processes func() []int) {
 	u.table.mu.Lock()
 	defer u.table.mu.Unlock()
-	held := u.held()
-	if len(held) == 0 {
-		return
+	closed := slices.DeleteFunc(u.held(), func(s *Socket) bool { return u.record.Claims[s.inode].Lent })
+	// One look misses a socket that moves meanwhile, by a dup or a fork.
+	const looks = 3
+	for look := 0; look < looks && len(closed) > 0; look++ {
+		open, sure := openSockets(processes())
+		closed = slices.DeleteFunc(closed, func(s *Socket) bool { return !sure || open[s.inode] })
 	}
-	open, sure := openSockets(pids)
-	for _, s := range held {
-		if sure && !open[s.inode] {
+	for _, s := range u.held() {
+		if slices.Contains(closed, s) {
 			u.release(s)
 		} else {
 			s.restoreBacklog()

@@ -28,7 +28,7 @@ type Type string
 // From the app. After a reconnect it repeats Hello, Listening, Ready, Action
 // and StopSignal, so each of them can safely come twice.
 const (
-	Hello      Type = "hello"       // Runtime, Version; always first
+	Hello      Type = "hello"       // Runtime, Version, and SaysReady if Ready will follow; always first
 	Listen     Type = "listen"      // ID, Network, Address; answered by Socket
 	Listening  Type = "listening"   // Address, and Drains if it obeys Drain
 	Ready      Type = "ready"       // what wait_ready waits for
@@ -56,8 +56,9 @@ type Message struct {
 	ID   uint64 `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
 
-	Runtime string `json:"runtime,omitempty"`
-	Version string `json:"version,omitempty"`
+	Runtime   string `json:"runtime,omitempty"`
+	Version   string `json:"version,omitempty"`
+	SaysReady bool   `json:"says_ready,omitempty"`
 
 	// Network and Address are spelt as for net.Listen.
 	Network string `json:"network,omitempty"`

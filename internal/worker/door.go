@@ -151,6 +151,7 @@ type link struct {
 	conn                   *net.UnixConn
 	runtime, version       string
 	spoke, listens, drains bool
+	saysReady              bool
 	// askedToDrain and drained follow a drain's message and its answer.
 	askedToDrain, drained bool
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ const (
 	// A program that neither listens nor idles counts as running after this
 	// long. One that is likely a server gets longer.
 	busyBoot, busyServerBoot = time.Second, 5 * time.Second
+	// On a crowded host a boot may take this many times as long.
+	crowding = 4
 	// A server that is seen to listen may not be done yet: it may only be
 	// testing the port, or have more to open.
 	listenSettle = 100 * time.Millisecond
@@ -74,6 +77,9 @@ func (w *Worker) awaitReady(ctx context.Context, want Expectation) (warning stri
 		within, cancel = context.WithTimeout(ctx, limit.Std())
 		defer cancel()
 	} else if (!spec.WaitReady || len(want.Addresses) > 0) && w.settle(within, want) != nil {
+		if w.owesReady() {
+			return "", fmt.Errorf("did not say that it is ready within %s (listen_timeout)", limit)
+		}
 		return "", fmt.Errorf("did not listen%s within %s (listen_timeout)", w.lacking(want.Addresses), limit)
 	}
 	w.reconcile()
@@ -102,6 +108,14 @@ func (w *Worker) awaitBeat(ctx context.Context) {
 	})
 }
 
+// owesReady reports whether a process has promised to say when it is ready,
+// and has yet to.
+func (w *Worker) owesReady() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.record.Ready && slices.ContainsFunc(w.links, func(l *link) bool { return l.saysReady })
+}
+
 func (w *Worker) covers(addresses []string) bool { return len(w.fixed()) >= len(addresses) }
 
 func (w *Worker) lacking(addresses []string) string {
@@ -117,6 +131,7 @@ func (w *Worker) lacking(addresses []string) string {
 func (w *Worker) settle(ctx context.Context, want Expectation) error {
 	began := time.Now()
 	quiet, busy := w.bootLimits()
+	needsPort := want.Listens || len(want.Addresses) > 0
 	var idle idleness
 	var seenAt time.Time
 	timer := time.NewTimer(firstLook)
@@ -132,12 +147,20 @@ func (w *Worker) settle(ctx context.Context, want Expectation) error {
 		case announced && w.covers(want.Addresses):
 			return nil
 		}
+		nextLook := timer.C
+		if w.owesReady() {
+			nextLook = nil
+		}
 		select {
 		case <-news:
 			continue
 		case <-ctx.Done():
+			// Waiting out a crowded host must not turn a slow boot into a failure.
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) && nextLook != nil && !needsPort && time.Since(began) >= busy {
+				return nil
+			}
 			return ctx.Err()
-		case <-timer.C:
+		case <-nextLook:
 		}
 
 		now := time.Now()
@@ -163,7 +186,8 @@ func (w *Worker) settle(ctx context.Context, want Expectation) error {
 		case !w.tree.Alive():
 		case listens && (isIdle || now.Sub(seenAt) >= listenSettle):
 			return nil
-		case !want.Listens && len(want.Addresses) == 0 && (isIdle && idleFor >= quiet || elapsed >= busy):
+		case needsPort:
+		case isIdle && idleFor >= quiet, elapsed >= busy && !idle.starved(busy), elapsed >= crowding*busy:
 			return nil
 		}
 		timer.Reset(min(max(elapsed/5, firstLook), slowestLook))
@@ -209,3 +233,6 @@ func (i *idleness) look(pids []int, now time.Time) (time.Duration, bool) {
 	}
 	return now.Sub(i.since), slept
 }
+
+// starved reports whether the tree wants a core, and has had less than this much of one.
+func (i *idleness) starved(share time.Duration) bool { return i.since.IsZero() && i.cpu < share }

@@ -127,7 +127,7 @@ func (w *Worker) hear(l *link, m wire.Message) {
 		}
 		return
 	case wire.Hello:
-		l.runtime, l.version = m.Runtime, m.Version
+		l.runtime, l.version, l.saysReady = m.Runtime, m.Version, m.SaysReady
 		w.tellAdmitted(l)
 	case wire.Listening:
 		w.hearListening(l, m)

@@ -17,7 +17,7 @@ func (w *Worker) lendSocket(l *link, m wire.Message) {
 		_ = l.send(reply)
 		return
 	}
-	fd, err := w.acquire(m.Network, m.Address)
+	fd, err := w.borrow(m.Network, m.Address)
 	if err != nil {
 		errno, _ := errors.AsType[unix.Errno](err)
 		reply.Error, reply.Errno = err.Error(), int(errno)
@@ -28,12 +28,12 @@ func (w *Worker) lendSocket(l *link, m wire.Message) {
 	_ = l.send(reply, fd)
 }
 
-func (w *Worker) acquire(network, text string) (int, error) {
+func (w *Worker) borrow(network, text string) (int, error) {
 	address, err := ports.Parse(network, text)
 	if err != nil {
 		return -1, err
 	}
-	socket, err := w.ports.Acquire(address)
+	socket, err := w.ports.Borrow(address)
 	if err != nil {
 		return -1, err
 	}
@@ -106,6 +106,6 @@ func (w *Worker) fixed() []string {
 // nobody says when a socket is closed.
 func (w *Worker) reconcile() {
 	if w.binds != nil && len(w.ports.Asked()) > 0 {
-		w.binds.BetweenCalls(func() { w.ports.Reconcile(w.tree.Members()) })
+		w.binds.BetweenCalls(func() { w.ports.Reconcile(w.tree.Members) })
 	}
 }

@@ -27,7 +27,7 @@ function start(options, socketPath) {
   blockOnOutput('stdout');
   blockOnOutput('stderr');
   if (options.wrapper && isLauncher(process.argv[1] ?? '')) return;
-  if (options.sourceMaps) process.setSourceMapsEnabled?.(true);
+  if (options.sourceMaps) process.setSourceMapsEnabled(true);
 
   const link = new (require('./link.js').Link)(socketPath);
   const servers = new (require('./servers.js').Servers)();

@@ -5,7 +5,7 @@
 const { subscribe } = require('node:diagnostics_channel');
 const { clearInterval, setImmediate, setInterval, setTimeout } = require('node:timers');
 
-/** @typedef {import('./servers.js').Servers} Servers */
+/** @typedef {InstanceType<typeof import('./servers.js').Servers>} Servers */
 /** @typedef {import('./servers.js').Session} Session */
 /**
  * Node's HTTP server sets parser on the sockets that it reads, to null after

@@ -4,7 +4,7 @@
 
 const { dirname } = require('node:path');
 
-/** @typedef {import('./link.js').Link} Link */
+/** @typedef {InstanceType<typeof import('./link.js').Link>} Link */
 
 /** Libraries that report through process.send, and stay silent without it. */
 const REPORTERS = ['@pm2/io', 'tx2'];

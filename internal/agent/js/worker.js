@@ -53,9 +53,9 @@ class ClusterWorker {
   #taken = new Map();
 
   /**
-   * @param {import('./servers.js').Servers} servers
+   * @param {InstanceType<typeof import('./servers.js').Servers>} servers
    * @param {{ job: boolean, sticky: boolean }} options
-   * @param {import('./hold.js').Hold} [hold]
+   * @param {InstanceType<typeof import('./hold.js').Hold>} [hold]
    */
   constructor(servers, options, hold) {
     this.#servers = servers;
