@@ -91,6 +91,23 @@ func TestNodeCrashesAsUsualWithSourceMaps(t *testing.T) {
 	}
 }
 
+func TestNodeUnderItsPermissionModel(t *testing.T) {
+	t.Parallel()
+	h, port := nodeHost(t, NodeServer("one"))
+	h.MustRun("start", "app.js", "-i", "1", "--node-args=--permission --allow-net")
+	mustShowLoops(h)
+	h.MustRun("restart", "app", "--node-args=--no-warnings", "--", "--permission", "--allow-net")
+	mustShowLoops(h)
+	h.MustRun("delete", "app")
+
+	// The agent cannot run in these two, and must not stop them.
+	h.MustRun("start", "true && node --permission --allow-net app.js", "--name", "wrapped")
+	AwaitBody(t, port, "one")
+	h.Write("job.js", "setInterval(() => {}, 1e6)")
+	h.MustRun("start", "job.js", "--node-args=--permission")
+	h.AwaitText(h.Home.Log(), "needs --allow-net")
+}
+
 func TestNodeJobsEnd(t *testing.T) {
 	t.Parallel()
 	h, _ := nodeHost(t, `const server = require('net').createServer().listen(process.env.PORT, () => server.close(() => console.log('done')));`)

@@ -13,7 +13,7 @@
     try {
       exported = require(file);
     } catch (error) {
-      if (!/^ERR_REQUIRE_(ESM|ASYNC_MODULE)$/.test(error?.code) && !/^(Unexpected token 'export'|Cannot use import)/.test(error?.message)) throw error;
+      if (error?.code !== 'ERR_REQUIRE_ASYNC_MODULE') throw error;
       exported = await import(require('url').pathToFileURL(file));
     }
     if (!exported?.__esModule && exported?.[Symbol.toStringTag] !== 'Module') return exported;
