@@ -133,6 +133,8 @@ func TestCommand(t *testing.T) {
 		{`"script": "node", "args": ["-r", "x", "app.js", "--watch"]`, nil, "node: node|-r|x|./app.js|--watch"},
 		{`"script": "A=1 exec node app.js 'a b' --c=\"d e\"", "args": ["f"]`, nil, "node: node|./app.js|a b|--c=d e|f"},
 		{`"script": "app.js --port 1"`, nil, "node: node|./app.js|--port|1"},
+		{`"script": "node --disable-warning DEP0040 --watch app.js"`, nil, "wrapper: node|--disable-warning|DEP0040|--watch|./app.js"},
+		{`"script": "node --allow-fs-read . --max_http_header_size 9 app.js"`, nil, "node: node|--allow-fs-read|.|--max_http_header_size|9|./app.js"},
 		{`"script": "node --run start"`, nil, "wrapper: node|--run|start"},
 		{`"script": "node app.js > out"`, nil, "wrapper: bash|-c|node app.js > out"},
 		{`"script": "cd x && node app.js", "args": ["$a"]`, nil, `wrapper: bash|-c|cd x && node app.js "$@"|bash|$a`},

@@ -39,14 +39,6 @@ func (r *resolver) launches(f file) bool {
 	return r.spec.Balance == "" && (!f.own || installed(f.pinned))
 }
 
-// nodeLaunches reports whether these options make node run the app as its child.
-func nodeLaunches(options []string) bool {
-	return slices.ContainsFunc(options, func(option string) bool {
-		name, _, _ := strings.Cut(option, "=")
-		return name == "--watch" || name == "--watch-path" || name == "--run" || name == "--test"
-	})
-}
-
 // runNodeCommand treats "node app.js" as the script app.js.
 func (r *resolver) runNodeCommand(node string, args []string) error {
 	r.Path, r.Interpreter = calledAs(node), "node"
@@ -70,24 +62,6 @@ func (r *resolver) runNodeCommand(node string, args []string) error {
 	}
 	r.Args = append([]string{r.Path}, args...)
 	return nil
-}
-
-// scriptIndex finds the script among node's arguments, or returns their count.
-func scriptIndex(args []string) int {
-	for i := 0; i < len(args); i++ {
-		switch args[i] {
-		case "-e", "--eval", "-p", "--print", "--run", "-":
-			return len(args)
-		case "-r", "--require", "--import", "--loader", "--experimental-loader", "-C", "--conditions",
-			"--env-file", "--env-file-if-exists", "--title", "--watch-path", "--icu-data-dir", "--openssl-config":
-			i++
-		default:
-			if !strings.HasPrefix(args[i], "-") {
-				return i
-			}
-		}
-	}
-	return len(args)
 }
 
 // findNvmNode picks the newest Node under nvm that matches a version such as 26.1.
