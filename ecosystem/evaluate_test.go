@@ -16,6 +16,7 @@ func TestJavaScriptExports(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
 	for name, text := range map[string]string{
+		"typed.config.ts":    `const script: string = "a.js"; export default {apps: [{script}]}`,
 		"named.config.mjs":   `export const apps = [{script: "a.js"}]`,
 		"await.config.mjs":   `const script = await "a.js"; export default {apps: [{script}]}`,
 		"promise.config.cjs": `const fs = 1; setInterval(() => {}, 1e6); module.exports = Promise.resolve({script: "a.js"})`,

@@ -248,10 +248,10 @@ func TestWhatIsConfig(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.write("my app.yml", "")
-	for _, name := range []string{"-", "a.json", "a.yaml", "x/a.config.cjs", "ecosystem.config.prod.js", "app.json.prod", "my app.yml"} {
+	for _, name := range []string{"-", "a.json", "a.yaml", "x/a.config.cjs", "a.config.ts", "ecosystem.config.prod.js", "app.json.prod", "my app.yml"} {
 		equal(t, name+fmt.Sprint(r.IsConfig(name)), name+"true")
 	}
-	for _, name := range []string{"api", "ecosystem.js", "my.json.js", "a.json.py", "json-server db.json", "/a.json/", "a.json/run"} {
+	for _, name := range []string{"api", "ecosystem.js", "my.json.js", "my.json.ts", "a.json.py", "json-server db.json", "/a.json/", "a.json/run"} {
 		equal(t, name+fmt.Sprint(r.IsConfig(name)), name+"false")
 	}
 	_, err := r.Find()

@@ -34,9 +34,9 @@ func formatOf(name string) format {
 			return yamlFormat
 		case "json", "json5", "jsonc":
 			return jsonFormat
-		case "js", "cjs", "mjs":
+		case "js", "cjs", "mjs", "ts", "cts", "mts":
 			return scriptFormat
-		case "ts", "py", "sh", "rb", "php", "pl":
+		case "py", "sh", "rb", "php", "pl":
 			return unknownFormat
 		}
 	}
@@ -59,7 +59,7 @@ func (l *Loader) IsConfig(target string) bool {
 // Find returns the name of the usual config file in the command's directory.
 func (l *Loader) Find() (string, error) {
 	for _, stem := range []string{"ecosystem.config", "ecosystem", "pmgo", "pm2.config", "pm2", "process", "processes"} {
-		for _, extension := range []string{".js", ".cjs", ".mjs", ".yaml", ".yml", ".json"} {
+		for _, extension := range []string{".js", ".cjs", ".mjs", ".ts", ".yaml", ".yml", ".json"} {
 			if name := stem + extension; l.IsConfig(name) && files.IsFile(join(l.Dir, name)) {
 				return name, nil
 			}
