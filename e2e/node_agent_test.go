@@ -58,12 +58,12 @@ func TestNodeAppSeesNoAgent(t *testing.T) {
 	t.Parallel()
 	h, _ := nodeHost(t, `
 const { Worker, isMainThread } = require('worker_threads');
-const agent = Object.keys(require.cache).some((file) => file.endsWith('link.js'));
+const agent = require('net').Server.prototype.listen.name === 'listen'; // Node's own has no name
 if (!isMainThread) console.log('thread', agent);
 else if (process.argv[2] === 'child') console.log('child', agent, require('cluster').isWorker);
 else {
   const loaded = process.moduleLoadList.filter((name) => /^NativeModule (https?|http2|tls|inspector|crypto)$/.test(name));
-  console.log('main', require.main === module, JSON.stringify([process.argv.slice(2), process.execArgv, loaded]));
+  console.log('main', agent, require.main === module, JSON.stringify([process.argv.slice(2), process.execArgv, loaded]));
   new Worker(__filename).on('exit', () => require('child_process').fork(__filename, ['child']).on('exit', () => {
     for (let i = 0; i < 50000; i++) console.log('line', i);
     process.exit(0);
@@ -71,7 +71,7 @@ else {
 }`)
 	// Nothing of pmgo's own command line reaches the app, and no line is lost at exit.
 	out := h.MustRun("runtime", "app.js", "-i", "1", "--no-autorestart", "--node-args=--no-warnings", "--", "own").Stdout
-	for _, want := range []string{`main true [["own"],["--no-warnings"],[]]`, "thread false", "child false false", "line 49999"} {
+	for _, want := range []string{`main true true [["own"],["--no-warnings"],[]]`, "thread false", "child false false", "line 49999"} {
 		if !strings.Contains(out, want+"\n") {
 			t.Errorf("want %q in:\n%.500s", want, out)
 		}
@@ -93,19 +93,18 @@ func TestNodeCrashesAsUsualWithSourceMaps(t *testing.T) {
 
 func TestNodeUnderItsPermissionModel(t *testing.T) {
 	t.Parallel()
-	h, port := nodeHost(t, NodeServer("one"))
-	h.MustRun("start", "app.js", "-i", "1", "--node-args=--permission --allow-net")
-	mustShowLoops(h)
-	h.MustRun("restart", "app", "--node-args=--no-warnings", "--", "--permission", "--allow-net")
-	mustShowLoops(h)
-	h.MustRun("delete", "app")
+	h, _ := nodeHost(t, NodeServer("one"))
+	h.Write("rights.env", `NODE_OPTIONS="--permission --allow-net"`)
+	for _, command := range []string{"node --env-file rights.env app.js", "true && node --permission --allow-net app.js"} {
+		h.MustRun("start", command, "--name", "app", "-i", "1")
+		h.Await("app", 1, "report its loop", reportsLoop)
+		h.MustRun("delete", "app")
+	}
 
-	// The agent cannot run in these two, and must not stop them.
-	h.MustRun("start", "true && node --permission --allow-net app.js", "--name", "wrapped")
-	AwaitBody(t, port, "one")
-	h.Write("job.js", "setInterval(() => {}, 1e6)")
-	h.MustRun("start", "job.js", "--node-args=--permission")
-	h.AwaitText(h.Home.Log(), "needs --allow-net")
+	// With no right to the network the agent cannot report, and does no harm.
+	h.Write("job.js", "setTimeout(() => console.log('done'), 100)")
+	h.MustRun("start", "job.js", "--node-args=--permission", "--no-autorestart")
+	awaitLog(h, "job-out.log", "done")
 }
 
 func TestNodeJobsEnd(t *testing.T) {

@@ -195,6 +195,22 @@ func TestNodeListensOnADeclaredDescriptor(t *testing.T) {
 	AwaitBody(t, port, "declared")
 }
 
+func TestNodeSocketsThatBypassTheCluster(t *testing.T) {
+	t.Parallel()
+	const server = `const at = { port: +process.env.PORT, host: '127.0.0.1' };
+require('http').createServer((_, response) => response.end('one'))`
+	h, port := nodeHost(t, server+".listen({ ...at, reusePort: true });")
+	h.MustRun("start", "app.js", "-i", "1")
+	reloadUnderLoad(h, Load{Port: port})
+	h.MustRun("delete", "app")
+
+	h.Write("app.js", server+".listen(new (require('net').BoundSocket)(at));")
+	h.MustRun("start", "app.js", "-i", "1")
+	h.AwaitText(h.Home.Log(), "share: bind")
+	h.MustRun("restart", "app", "--share", "bind")
+	reloadUnderLoad(h, Load{Port: port})
+}
+
 func TestNodeHealthProbeReachesEachWorker(t *testing.T) {
 	t.Parallel()
 	h, _ := nodeHost(t, `

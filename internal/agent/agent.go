@@ -8,52 +8,25 @@ package agent
 
 import (
 	"crypto/sha256"
-	"embed"
 	"encoding/hex"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
-
-// The package.json keeps a "type": "module" further up from claiming the files.
-//
-//go:embed js/*.js js/package.json
-var sources embed.FS
-
-const entryName = "agent.js"
 
 // Install writes the agent below dir, unless it is there, and returns the file
 // to preload. Each version gets a folder of its own, because running apps load
 // parts of theirs long after an upgrade.
 func Install(dir string) (entry string, err error) {
-	files, version, err := read()
-	if err != nil {
-		return "", err
-	}
-	entry = filepath.Join(dir, "agent-"+version, entryName)
+	files := bundle()
+	sum := sha256.Sum256(files[entryName])
+	entry = filepath.Join(dir, "agent-"+hex.EncodeToString(sum[:6]), entryName)
 	for name, content := range files {
 		if err := place(filepath.Join(filepath.Dir(entry), name), content); err != nil {
 			return "", fmt.Errorf("cannot install the Node agent in %q: %w", dir, err)
 		}
 	}
 	return entry, nil
-}
-
-func read() (files map[string][]byte, version string, err error) {
-	entries, err := fs.ReadDir(sources, "js")
-	if err != nil {
-		return nil, "", err
-	}
-	files = make(map[string][]byte, len(entries))
-	sum := sha256.New()
-	for _, entry := range entries {
-		if files[entry.Name()], err = sources.ReadFile("js/" + entry.Name()); err != nil {
-			return nil, "", err
-		}
-		sum.Write(files[entry.Name()])
-	}
-	return files, hex.EncodeToString(sum.Sum(nil)[:6]), nil
 }
 
 // place writes a file that apps of any user can read. The size tells a whole

@@ -25,7 +25,7 @@ func TestInstallWritesOnlyWhatIsMissing(t *testing.T) {
 	testenv.Check(t, err)
 	long := time.Unix(1, 0)
 	testenv.Check(t, os.Chtimes(entry, long, long))
-	cut := filepath.Join(filepath.Dir(entry), "drain.js")
+	cut := filepath.Join(filepath.Dir(entry), "trace.js")
 	testenv.Check(t, os.Truncate(cut, 10))
 
 	again, err := agent.Install(dir)
@@ -219,8 +219,9 @@ require('net').createServer({ pauseOnConnect: true }, (socket) => child.send('',
 }
 
 func TestNodeDelayWindow(t *testing.T) {
-	a := start(t, agent.Options{}, "app.js", `
-const { DelayWindow } = require(Object.keys(require.cache)[0].replace(/agent.js$/, 'loop.js'));
+	loop, err := os.ReadFile("js/loop.js")
+	testenv.Check(t, err)
+	a := start(t, agent.Options{}, "app.js", string(loop)+`
 const delays = new DelayWindow(0);
 for (const [now, delay] of [[9000, 0], [10000, 1000], [19900, 0], [20000, 0], [50000, 30000]]) {
   delays.record(now, delay);

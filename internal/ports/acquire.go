@@ -27,8 +27,8 @@ func (u *User) Acquire(a Address) (*Socket, error) {
 	return u.obtain(request{Address: a.normal(), privileged: u.privileged()})
 }
 
-// Borrow is Acquire for a socket that travels to the worker in a message. On
-// the way no process has it open, so Reconcile leaves it alone.
+// Borrow is Acquire for a socket that travels to the worker in a message. No
+// process has it open on the way, so Reconcile leaves it alone until Delivered.
 func (u *User) Borrow(a Address) (*Socket, error) {
 	return u.obtain(request{Address: a.normal(), privileged: u.privileged(), lent: true})
 }

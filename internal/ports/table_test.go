@@ -266,6 +266,10 @@ func TestReconcile(t *testing.T) {
 	if worker.Reconcile(func() []int { return other }); len(worker.Held()) != 1 {
 		t.Error("released a socket that is on its way to the worker")
 	}
+	worker.Delivered()
+	if worker.Reconcile(func() []int { return other }); len(worker.Held()) != 0 {
+		t.Error("kept a borrowed socket that is closed")
+	}
 }
 
 // Whatever the runs do, a held address answers, and nothing is left at the end.

@@ -31,7 +31,7 @@ type userRecord struct {
 type claim struct {
 	Asked    bool `json:"asked,omitempty"`
 	Declared bool `json:"declared,omitempty"`
-	Lent     bool `json:"lent,omitempty"` // asked for with Borrow
+	Lent     bool `json:"lent,omitempty"` // borrowed, and not yet delivered
 }
 
 // Release notes that the worker closed the socket. If it was the last to hold
@@ -61,6 +61,19 @@ func (u *User) unask(s *Socket) bool {
 	}
 	delete(u.record.Claims, s.inode)
 	return true
+}
+
+// Delivered notes that the worker has the sockets that it borrowed.
+func (u *User) Delivered() {
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
+	for inode, held := range u.record.Claims {
+		if held.Lent {
+			held.Lent = false
+			u.record.Claims[inode] = held
+			u.save()
+		}
+	}
 }
 
 // Draining notes that the run is on its way out: sockets that it closes from

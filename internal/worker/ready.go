@@ -78,7 +78,7 @@ func (w *Worker) awaitReady(ctx context.Context, want Expectation) (warning stri
 		defer cancel()
 	} else if (!spec.WaitReady || len(want.Addresses) > 0) && w.settle(within, want) != nil {
 		if w.owesReady() {
-			return "", fmt.Errorf("did not say that it is ready within %s (listen_timeout)", limit)
+			return "", fmt.Errorf("did not say that it is ready within %s (listen_timeout); a Go app must reach Run, and end each DelayReady", limit)
 		}
 		return "", fmt.Errorf("did not listen%s within %s (listen_timeout)", w.lacking(want.Addresses), limit)
 	}

@@ -159,11 +159,15 @@ func (w *Worker) hearListening(l *link, m wire.Message) {
 	}
 	if !slices.Contains(w.announced, m.Address) && len(w.announced) < maxAddresses {
 		w.announced = append(w.announced, m.Address)
+		if w.record.NodeCluster && len(w.ports.Held()) == 0 {
+			w.job.Notice("binds " + m.Address + " by itself, so a reload interrupts it; set share: bind")
+		}
 	}
 	if w.note(&w.record.Listens, true); l == nil {
 		return
 	}
 	l.listens = true
+	w.ports.Delivered()
 	w.checkHold(m.Address)
 	if m.Drains {
 		l.drains = true

@@ -123,9 +123,6 @@ func (s *spawn) addAgent() error {
 	if err == nil {
 		options.Entry, err = door.agent()
 	}
-	if err == nil && kind == launch.Node {
-		s.Args, err = agent.Permit(s.Args, s.Env, s.job.Program.Script, options.Entry)
-	}
 	if err != nil {
 		s.job.Notice(fmt.Sprintf("runs with no drain and no loop delay: %v", err))
 		return nil

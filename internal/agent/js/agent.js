@@ -27,7 +27,6 @@ function start(options, socketPath) {
   blockOnOutput('stdout');
   blockOnOutput('stderr');
   if (options.wrapper && isLauncher(process.argv[1] ?? '')) return;
-  if (process.permission && !canLoadTheRest()) return hideFromChildren();
   if (options.sourceMaps) process.setSourceMapsEnabled(true);
 
   const link = new (require('./link.js').Link)(socketPath);
@@ -74,15 +73,6 @@ function start(options, socketPath) {
   } else {
     hideFromChildren();
     report();
-  }
-}
-
-/** Under --permission Node lets a preloaded file be read, but not those beside it. */
-function canLoadTheRest() {
-  try {
-    return Boolean(require('./link.js'));
-  } catch {
-    return false;
   }
 }
 

@@ -27,7 +27,7 @@ function start() {
   const pulse = new Int32Array(new SharedArrayBuffer(4));
   setInterval(() => Atomics.add(pulse, 0, 1), PULSE_MS).unref();
   try {
-    new Worker(__filename, { workerData: pulse, execArgv: [], env: {} }).on('error', complain).unref();
+    new Worker(`${__dirname}/trace.js`, { workerData: pulse, execArgv: [], env: {} }).on('error', complain).unref();
   } catch (error) {
     complain(error);
   }

@@ -66,7 +66,7 @@ class ClusterWorker {
     servers.onServer = (/** @type {any} */ server) => this.#intercept(server._handle);
     /** @type {NodeJS.EventEmitter} */ (process).prependListener('internalMessage', this.#receive.bind(this));
     onStopRequest(() => this.stopping());
-    listenOnOwnDescriptors();
+    steerListen();
     if (options.job) letJobEnd();
   }
 
@@ -191,13 +191,16 @@ function onStopRequest(callback) {
   };
 }
 
-/** Node would look for listen({ fd }) in the primary, but sockets under listen: are in the worker. */
-function listenOnOwnDescriptors() {
+/** Corrects Node's choice of which sockets come from the primary. */
+function steerListen() {
   const cluster = /** @type {any} */ (require('node:cluster'));
   const { prototype } = require('node:net').Server;
   const original = prototype.listen;
   /** @param {any} args */
   prototype.listen = function listen(...args) {
+    // A socket of the worker's own would drop its queue in a reload.
+    if (args[0]?.reusePort && args[0].port && !args[0].exclusive) args[0] = { ...args[0], reusePort: false };
+    // Sockets under listen: are in the worker already.
     const { isPrimary } = cluster;
     cluster.isPrimary ||= typeof args[0]?.fd === 'number';
     try {
