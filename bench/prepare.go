@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	pm2Package    = "pm2@7.1.2"
+	pm2Package    = "pm2@7.1.5"
 	pebblePackage = "github.com/canonical/pebble/cmd/pebble@v1.28.0"
 )
 
