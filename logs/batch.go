@@ -19,7 +19,8 @@ const (
 	// drainLimit is all that a pipe can hold. More than that after Close comes
 	// from a process that outlived the run.
 	drainLimit = 1 << 20
-	widePipe   = 4 * batchSize
+	// widePipe lets an app write the next batch while this one is served.
+	widePipe = 2 * batchSize
 )
 
 // A batch is one turn of one stream, which has been claimed.
@@ -80,7 +81,7 @@ func (s *stream) widen(waiting int) {
 	if s.capacity == 0 {
 		s.capacity, _ = unix.FcntlInt(uintptr(s.pipe), unix.F_GETPIPE_SZ, 0)
 	}
-	if waiting > batchSize*7/8 && s.capacity == batchSize {
+	if waiting > pipeSize*7/8 && s.capacity == pipeSize {
 		_, _ = unix.FcntlInt(uintptr(s.pipe), unix.F_SETPIPE_SZ, widePipe)
 		s.capacity = widePipe
 	}
@@ -95,7 +96,7 @@ func (b *batch) choose(waiting []byte) (text []byte, long bool) {
 	}
 	// A pipe counts pages, so it can be full with under half of its bytes. The
 	// tiny ones that Linux gives a user with many pipes can be full with any.
-	if len(waiting) >= batchSize/4 || s.capacity < batchSize && !b.closing && len(waiting) >= 4 {
+	if len(waiting) >= pipeSize/4 || s.capacity < pipeSize && !b.closing && len(waiting) >= 4 {
 		return wholeRunes(waiting), true
 	}
 	if s.held.IsZero() {
@@ -132,6 +133,9 @@ func (b *batch) plan(text []byte, long bool) {
 	for _, f := range s.files {
 		f.refresh()
 		limit = min(limit, max(f.room(k.Rotation, b.now), 0))
+		if f.special {
+			limit = min(limit, pipeSize) // a slow reader has fifoPatience for each batch
+		}
 	}
 	frame := &j.frame
 	frame.set(k.Format.JSON, k.layout, s.origin(), b.now)

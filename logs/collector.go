@@ -17,7 +17,7 @@ import (
 // What the collector keeps in the vault.
 const (
 	runPrefix     = "logs/run/"
-	journalPrefix = "logs/journal/"
+	journalPrefix = "logs/journal-2/"
 	linePrefix    = "logs/line/"
 	tidyPrefix    = "logs/tidy/"
 )

@@ -203,7 +203,7 @@ func (v *view) emit(ctx context.Context, s *segment, start position, emit func(C
 			chunk.Text = append(chunk.Text, p.text...)
 		}
 		chunk.Cursor.Offset = from + p.at + int64(len(p.text))
-		if len(chunk.Text) >= batchSize {
+		if len(chunk.Text) >= readSize {
 			flush()
 		}
 		return err == nil

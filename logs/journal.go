@@ -14,10 +14,12 @@ import (
 )
 
 const (
+	// pipeSize is what a pipe holds until it is widened.
+	pipeSize = 64 << 10
 	// batchSize is the most that is taken from a pipe in one turn.
-	batchSize = 64 << 10
+	batchSize = 4 * pipeSize
 	// bodyLimit ends a batch of lines that grow much when they are framed.
-	bodyLimit = 256 << 10
+	bodyLimit = 2 * batchSize
 	// maxEscape is how many times longer JSON can make a line.
 	maxEscape = 6
 	noteSize  = 8 << 10
@@ -111,6 +113,7 @@ func mapJournal(name string, fd int) (*journal, error) {
 	if err := unix.Pipe2(j.scratch[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
 		return nil, errors.Join(err, unix.Munmap(memory))
 	}
+	_, _ = unix.FcntlInt(uintptr(j.scratch[0]), unix.F_SETPIPE_SZ, batchSize) // if not, batches are smaller
 	return j, nil
 }
 

@@ -12,6 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// readSize is how much of a past log is read, or handed on, at a time.
+const readSize = 64 << 10
+
 // pieceSize is how much of a line is looked at for a pattern or a stamp.
 const pieceSize = 256 << 10
 
@@ -80,7 +83,7 @@ func (r interruptible) Read(p []byte) (int, error) {
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
 	}
-	return r.in.Read(p[:min(len(p), batchSize)])
+	return r.in.Read(p[:min(len(p), readSize)])
 }
 
 // last finds where the last n lines that match begin, looking no further back
