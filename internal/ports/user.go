@@ -156,14 +156,16 @@ func (u *User) held() []*Socket {
 // and restores the backlog of the rest.
 func (u *User) Reconcile(processes func() []int) {
 	u.table.mu.Lock()
-	defer u.table.mu.Unlock()
 	closed := slices.DeleteFunc(u.held(), func(s *Socket) bool { return u.record.Claims[s.inode].Lent })
+	u.table.mu.Unlock()
 	// One look misses a socket that moves meanwhile, by a dup or a fork.
 	const looks = 3
 	for look := 0; look < looks && len(closed) > 0; look++ {
 		open, sure := openSockets(processes())
 		closed = slices.DeleteFunc(closed, func(s *Socket) bool { return !sure || open[s.inode] })
 	}
+	u.table.mu.Lock()
+	defer u.table.mu.Unlock()
 	for _, s := range u.held() {
 		if slices.Contains(closed, s) {
 			u.release(s)
