@@ -210,7 +210,10 @@ io.action('mute', (reply) => {});
 						t.Errorf("trigger %v printed %q", args, got)
 					}
 				}
-				h.MustFail("--timeout", "trigger", "app", "mute", "--timeout", "100ms")
+				// The shorter time is up before the daemon is reached.
+				for _, timeout := range []string{"100ms", "1ns"} {
+					h.MustFail("allow more with --timeout", "trigger", "app", "mute", "--timeout", timeout)
+				}
 				h.MustFail("missing", "trigger", "app", "missing")
 			})
 		}

@@ -40,6 +40,14 @@ func (c *cli) trigger(ctx context.Context, daemon *client.Client, request *pb.Tr
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	err := c.printReplies(ctx, daemon, request)
+	if status.Code(err) == codes.DeadlineExceeded {
+		return fmt.Errorf("cannot trigger %q: not every instance replied within %s; it may still be running, so allow more with --timeout", request.Action, timeout)
+	}
+	return err
+}
+
+func (c *cli) printReplies(ctx context.Context, daemon *client.Client, request *pb.TriggerRequest) error {
 	stream, err := daemon.Trigger(ctx, request)
 	if err != nil {
 		return err
@@ -54,9 +62,6 @@ func (c *cli) trigger(ctx context.Context, daemon *client.Client, request *pb.Tr
 		_, err := fmt.Fprintln(c.stdout, ui.Clean(from+"="+reply.Value))
 		return err
 	})
-	if status.Code(err) == codes.DeadlineExceeded {
-		return fmt.Errorf("cannot trigger %q: not every instance replied within %s; it may still be running, so allow more with --timeout", request.Action, timeout)
-	}
 	if err != nil {
 		return err
 	}
