@@ -188,7 +188,8 @@ func TestReloadCatchesACrashOnTheFirstRequest(t *testing.T) {
 	old := h.Pids("app")
 	startSlowLoad(t, port)
 	h.Write("app.js", NodeServer("two")+"server.on('request', () => { throw new Error('no template') });")
-	h.MustFail("no template", "reload", "app")
+	// The default watch leaves 400 ms for the request, which a crowded host can miss.
+	h.MustFail("no template", "reload", "app", "--wait", fmt.Sprint(testenv.Size(10_000, 0)))
 	if now := h.Pids("app"); !slices.Equal(now, old) {
 		t.Errorf("workers %v became %v", old, now)
 	}

@@ -18,6 +18,7 @@ const (
 	// A slow check ends its streak early, rather than outlast listen_timeout.
 	streakTime      = 2 * time.Second
 	streakMinRounds = 3
+	starvedPause    = 5 * time.Millisecond
 )
 
 // Target is the instance that a Probe checks.
@@ -34,6 +35,9 @@ type Target struct {
 	// Admit, if set, returns once the instance takes its part of what arrives
 	// on a shared port.
 	Admit func(ctx context.Context)
+	// Starved, if set, reports whether the instance has waited for a core, and
+	// had none, since the last call.
+	Starved func() bool
 }
 
 // Health is the outcome of one probe.
@@ -88,7 +92,8 @@ func (p *Probe) streak(ctx context.Context) (failure error) {
 	}
 	results := make(chan error)
 	began := time.Now()
-	for round := 0; round < streakRounds && failure == nil; round++ {
+	p.starved() // what came before does not matter
+	for round := 0; round < streakRounds && failure == nil; {
 		if round >= streakMinRounds && time.Since(began) > streakTime {
 			break
 		}
@@ -103,9 +108,17 @@ func (p *Probe) streak(ctx context.Context) (failure error) {
 				failure = err
 			}
 		}
+		// Only the others can have answered for an instance that did not run.
+		if !p.starved() {
+			round++
+		} else if !sleep(ctx, starvedPause) {
+			return ctx.Err()
+		}
 	}
 	return failure
 }
+
+func (p *Probe) starved() bool { return p.target.Starved != nil && p.target.Starved() }
 
 // Watch probes at the check's interval and reports each outcome, until ctx ends.
 func (p *Probe) Watch(ctx context.Context, report func(Health)) {

@@ -118,6 +118,25 @@ func TestOneSickWorkerOfManyNeverPasses(t *testing.T) {
 	})
 }
 
+func TestOthersCannotAnswerForAStarvedWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		getsACore := time.Now().Add(10 * time.Second)
+		starved := func() bool { return time.Now().Before(getsACore) }
+		probe := probeOf(app.HealthCheck{Command: "check"}, Target{
+			Shared:  func() bool { return true },
+			Starved: starved,
+			Run: func(context.Context, string) error {
+				return map[bool]error{false: errors.New("sick")}[starved()]
+			},
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		if err := probe.Await(ctx); fmt.Sprint(err) != `"check": sick` {
+			t.Errorf("Await gave %v", err)
+		}
+	})
+}
+
 func TestWatchCountsFailuresInARow(t *testing.T) {
 	for _, shared := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {

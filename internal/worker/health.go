@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,6 +14,7 @@ import (
 )
 
 func (w *Worker) probe() *monitor.Probe {
+	var idle idleness
 	target := monitor.Target{
 		Addresses: func() []string {
 			if len(w.Addresses()) == 0 {
@@ -23,6 +25,11 @@ func (w *Worker) probe() *monitor.Probe {
 		Run:    func(ctx context.Context, command string) error { return w.Run(ctx, command) },
 		Shared: w.ports.Shared,
 		Admit:  w.awaitAdmission,
+		Starved: func() bool {
+			before := idle.cpu
+			idle.look(w.tree.Members(), time.Now())
+			return idle.since.IsZero() && idle.cpu == before
+		},
 	}
 	if w.record.NodeCluster {
 		target.Dial = w.channel.Dial
