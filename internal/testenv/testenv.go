@@ -3,8 +3,10 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 	"time"
 )
@@ -26,8 +28,18 @@ func Need(t testing.TB, program string) string {
 	if err != nil {
 		Missing(t, "needs "+program+" on PATH")
 	}
+	if (program == "node" || program == "npm") && nodeIsTooOld() {
+		Missing(t, "needs Node 26.4 or later")
+	}
 	return path
 }
+
+var nodeIsTooOld = sync.OnceValue(func() bool {
+	version, _ := exec.Command("node", "--version").Output()
+	var major, minor int
+	_, _ = fmt.Sscanf(string(version), "v%d.%d", &major, &minor)
+	return major < 26 || major == 26 && minor < 4
+})
 
 // NeedRoot lets only root go on.
 func NeedRoot(t testing.TB) {
